@@ -1,0 +1,184 @@
+/* The capture routine that every trigger shares: who the task is, its call chain in the kernel, and its live stack. */
+#pragma once
+
+#include "admission.h"
+#include "regions.h"
+
+enum {
+    CHUNK_BYTES = 512, /* a slice of the ring has a constant size, so stacks are copied in pages and in these */
+    N_RECENT_PROCESSES = 1024,
+};
+
+/* Well within the time after which the daemon forgets an idle process. */
+#define RECENT_PROCESS_NS 30000000000ULL
+
+/* One trigger can interrupt another, so each has a draft of its own. */
+enum context {
+    CONTEXT_TICK,
+    CONTEXT_TRACEPOINT,
+    N_CONTEXTS,
+};
+
+struct draft {
+    struct record record;
+    __u64 kernel_frames[MAX_KERNEL_FRAMES];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} samples SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, N_CONTEXTS);
+    __type(key, __u32);
+    __type(value, struct draft);
+} drafts SEC(".maps");
+
+__u64 counters[N_KERNEL_COUNTERS];
+
+struct {
+    __u64 identity;
+    __u64 time_ns;
+} recent_processes[N_RECENT_PROCESSES];
+
+static __always_inline void count(enum kernel_counter counter, __u64 amount) {
+    __sync_fetch_and_add(&counters[counter], amount);
+}
+
+/* Starts a record of the current task. NULL if the daemon may not see it. */
+static __always_inline struct draft *capture_begin(struct task_struct *task, __u64 time_ns, __u32 context) {
+    struct lineage *lineage = scope_lineage(task);
+    struct task_struct *leader = task->group_leader;
+
+    if (!scope_admits(lineage))
+        return NULL;
+    __u32 pid = scope_number(leader);
+    struct draft *draft = bpf_map_lookup_elem(&drafts, &context);
+    if (!draft || (!pid && (task->pid || pid_namespace_inode != INITIAL_PID_NAMESPACE_INODE)))
+        return NULL;
+
+    struct record *record = &draft->record;
+    __builtin_memset(record, 0, sizeof *record);
+    record->pid = pid;
+    record->tid = task->pid == task->tgid ? pid : scope_number(task);
+    record->time_ns = time_ns;
+    record->start_time_ns = leader->start_boottime;
+    if (lineage)
+        __builtin_memcpy(record->commands, lineage->commands, sizeof record->commands);
+    return draft;
+}
+
+/* The daemon must read a process that it has not met while that process still lives. */
+static __always_inline bool is_new_process(const struct record *record) {
+    __u64 identity = record->start_time_ns + record->exec_id;
+    __u64 index = record->pid % N_RECENT_PROCESSES;
+
+    OPAQUE(index);
+    if (index >= N_RECENT_PROCESSES)
+        return false;
+    bool is_new = recent_processes[index].identity != identity ||
+                  record->time_ns - recent_processes[index].time_ns > RECENT_PROCESS_NS;
+    recent_processes[index].identity = identity;
+    recent_processes[index].time_ns = record->time_ns;
+    return is_new;
+}
+
+static __always_inline bool has_user_stack(struct task_struct *task) {
+    /* An address space has no start_code until exec has loaded the program into it. */
+    return !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING)) && task->mm && task->mm->start_code;
+}
+
+static __always_inline __u64 align_region(struct stack_region *region) {
+    __u64 end = (region->start + region->size_bytes + CHUNK_BYTES - 1) & -(__u64)CHUNK_BYTES;
+
+    if (!region->size_bytes)
+        return 0;
+    region->start &= -(__u64)CHUNK_BYTES;
+    region->size_bytes = end - region->start;
+    return region->size_bytes;
+}
+
+/* The helper zeroes what it cannot read, so an absent page costs only itself. */
+static __always_inline void copy_region(struct bpf_dynptr *slot, __u32 offset, const struct stack_region *region) {
+    __u32 max_steps = stack_limit_bytes / PAGE_BYTES + 2 * PAGE_BYTES / CHUNK_BYTES + 2;
+    __u64 address = region->start;
+    __u64 end = address + region->size_bytes;
+
+    offset -= address;
+    for (__u32 i = 0; i < max_steps && address < end; i++) {
+        if (address % PAGE_BYTES == 0 && end - address >= PAGE_BYTES) {
+            void *page = bpf_dynptr_data(slot, offset + address, PAGE_BYTES);
+            if (!page)
+                return;
+            bpf_probe_read_user(page, PAGE_BYTES, (void *)address);
+            address += PAGE_BYTES;
+        } else {
+            void *chunk = bpf_dynptr_data(slot, offset + address, CHUNK_BYTES);
+            if (!chunk)
+                return;
+            bpf_probe_read_user(chunk, CHUNK_BYTES, (void *)address);
+            address += CHUNK_BYTES;
+        }
+    }
+}
+
+/* Adds who the task is and, if `in_kernel`, its call chain there. */
+static __always_inline void capture_task(void *context, struct task_struct *task, struct draft *draft, bool in_kernel) {
+    struct record *record = &draft->record;
+
+    record->exec_id = task->self_exec_id;
+    record->cgroup_id = bpf_get_current_cgroup_id();
+    bpf_get_current_comm(record->thread, sizeof record->thread);
+    bpf_probe_read_kernel_str(record->comm, sizeof record->comm, task->group_leader->comm);
+    if (in_kernel) {
+        long size = bpf_get_stack(context, draft->kernel_frames, sizeof draft->kernel_frames, 0);
+        record->n_kernel_frames = size > 0 ? size / sizeof(__u64) : 0;
+    }
+    if (!has_user_stack(task))
+        return;
+    record->flags |= RECORD_USER;
+    record->start_stack = task->mm->start_stack;
+    machine_save_registers(task, record);
+    if (!(record->flags & RECORD_32_BIT))
+        find_regions(task, record);
+}
+
+/* Writes the draft and the stacks that it names into a ring. */
+static __always_inline void capture_submit(void *ring, struct draft *draft) {
+    struct record *record = &draft->record;
+    __u64 header_bytes = sizeof *record + record->n_kernel_frames * sizeof(__u64);
+    __u64 size_bytes = header_bytes;
+    struct bpf_dynptr slot;
+
+    count(KERNEL_SAMPLES_TAKEN, 1);
+    OPAQUE(header_bytes);
+    if (header_bytes > sizeof *draft)
+        return;
+    for (int i = 0; i < MAX_REGIONS; i++)
+        size_bytes += align_region(&record->regions[i]);
+
+    __u64 capacity = bpf_ringbuf_query(ring, BPF_RB_RING_SIZE);
+    __u64 used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+    bool wake = is_new_process(record) || used + size_bytes >= capacity / 4;
+    /* The last eighth of the ring is for headers alone, so that time still counts when stacks do not fit. */
+    if (size_bytes > header_bytes && used + size_bytes > capacity - capacity / 8) {
+        __builtin_memset(record->regions, 0, sizeof record->regions);
+        record->flags |= RECORD_STACK_DROPPED;
+        size_bytes = header_bytes;
+    }
+
+    if (bpf_ringbuf_reserve_dynptr(ring, size_bytes, 0, &slot)) {
+        bpf_ringbuf_discard_dynptr(&slot, BPF_RB_NO_WAKEUP);
+        count(KERNEL_SAMPLES_LOST, 1);
+        return;
+    }
+    bpf_dynptr_write(&slot, 0, draft, header_bytes, 0);
+    __u32 offset = header_bytes;
+    for (int i = 0; i < MAX_REGIONS; i++) {
+        copy_region(&slot, offset, &record->regions[i]);
+        offset += record->regions[i].size_bytes;
+    }
+    bpf_ringbuf_submit_dynptr(&slot, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+    count(KERNEL_CAPTURE_NS, bpf_ktime_get_ns() - record->time_ns);
+}

@@ -1,0 +1,116 @@
+/* The triggers. */
+#include "draft.h"
+
+#include <bpf/bpf_tracing.h>
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+enum {
+    MAX_PERIODS_A_SAMPLE = 4,
+    MAX_BACKLOG_NS = 200 * 1000 * 1000, /* a longer silence is a suspended machine or an offline CPU */
+};
+
+struct sampler_settings samplers[MAX_SAMPLERS];
+
+/* How far each sampler has accounted for each CPU's time. */
+struct account {
+    __u64 epoch_ns;
+    __u64 clock_ns;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, MAX_SAMPLERS);
+    __type(key, __u32);
+    __type(value, struct account);
+} accounts SEC(".maps");
+
+/* Time that a hypervisor took from this CPU. The kernel charges it to no task, and so neither do samples. */
+static __always_inline __u64 stolen_ns(struct task_struct *task) {
+    if (!bpf_core_field_exists(task->se.cfs_rq) || !bpf_core_field_exists(task->se.cfs_rq->rq->prev_steal_time_rq))
+        return 0;
+    return task->se.cfs_rq->rq->prev_steal_time_rq;
+}
+
+/* A tick stands for the CPU's time since the one before. What is far from a period is spread over those that follow. */
+static __always_inline __u64 weigh_tick(struct task_struct *task, __u32 sampler, __u64 time_ns) {
+    struct account *account = bpf_map_lookup_elem(&accounts, &sampler);
+    __s64 period_ns = samplers[sampler].period_ns;
+    __u64 clock_ns = time_ns - stolen_ns(task);
+
+    if (!account)
+        return period_ns;
+    __s64 weight_ns = clock_ns - account->clock_ns;
+    __s64 max_ns = MAX_PERIODS_A_SAMPLE * period_ns;
+    if (account->epoch_ns != samplers[sampler].epoch_ns || weight_ns > max_ns + MAX_BACKLOG_NS) {
+        *account = (struct account){samplers[sampler].epoch_ns, clock_ns};
+        return period_ns;
+    }
+    if (weight_ns > max_ns)
+        weight_ns = max_ns;
+    if (weight_ns < period_ns >> 2)
+        weight_ns = period_ns >> 2;
+    account->clock_ns += weight_ns;
+    return weight_ns;
+}
+
+static __always_inline bool sampler_wants(const struct sampler_settings *settings, const struct record *record) {
+    if (settings->pid && settings->pid != record->pid)
+        return false;
+    for (int i = 0; i < MAX_COMMANDS; i++)
+        if (record->commands[i] == settings->command)
+            return true;
+    return !settings->command;
+}
+
+SEC("perf_event")
+int on_tick(void *context) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u64 sampler = bpf_get_attach_cookie(context);
+    __u64 time_ns = bpf_ktime_get_ns();
+    struct machine_registers interrupted;
+
+    OPAQUE(sampler);
+    if (sampler >= MAX_SAMPLERS)
+        return 0;
+    __u64 weight_ns = weigh_tick(task, sampler, time_ns);
+    interrupted.cs = ((struct machine_registers *)context)->cs;
+    interrupted.sp = ((struct machine_registers *)context)->sp;
+    if (task->pid == 0 && !machine_on_interrupt_stack(&interrupted, task))
+        return 0;
+
+    struct draft *draft = capture_begin(task, time_ns, CONTEXT_TICK);
+    if (!draft || !sampler_wants(&samplers[sampler], &draft->record))
+        return 0;
+    draft->record.sampler = sampler;
+    draft->record.weight = weight_ns;
+    capture_task(context, task, draft, machine_in_kernel(&interrupted));
+    capture_submit(&samples, draft);
+    return 0;
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child) {
+    struct lineage *lineage = scope_lineage(bpf_get_current_task_btf());
+
+    if (lineage) {
+        struct lineage copy = *lineage;
+        bpf_task_storage_get(&lineages, child, &copy, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    }
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_task_exit) {
+    struct task_struct *task = bpf_get_current_task_btf();
+
+    if (task->signal->live.counter)
+        return 0;
+    struct draft *draft = capture_begin(task, bpf_ktime_get_ns(), CONTEXT_TRACEPOINT);
+    if (!draft)
+        return 0;
+    draft->record.type = RECORD_EXIT;
+    /* At once, so that the daemon lets go of the process's files before anyone unmounts them. */
+    bpf_ringbuf_output(&samples, &draft->record, sizeof draft->record, BPF_RB_FORCE_WAKEUP);
+    return 0;
+}

@@ -1,0 +1,87 @@
+/* What the BPF programs and the daemon share: the records in the rings, and the values in the maps. */
+#pragma once
+
+#include <linux/types.h>
+
+#include "registers_x86_64.h"
+
+enum {
+    MAX_KERNEL_FRAMES = 127, /* the kernel's own limit, perf_event_max_stack */
+    MAX_STACK_BYTES = 1 << 20,
+    MAX_CGROUPS = 32,
+    MAX_SAMPLERS = 17, /* the one that is always on, and those of requests */
+    MAX_COMMANDS = 4,  /* how deep `profctl -- COMMAND` can nest */
+    COMM_BYTES = 16,
+};
+
+enum record_type {
+    RECORD_SAMPLE,
+    RECORD_EXIT, /* the last thread of a process is exiting */
+};
+
+enum record_flags {
+    RECORD_USER = 1 << 0,          /* the registers describe a user stack */
+    RECORD_SYSCALL = 1 << 1,       /* the instruction pointer is just past a system call */
+    RECORD_32_BIT = 1 << 2,        /* the thread runs 32-bit code */
+    RECORD_STACK_CUT = 1 << 3,     /* the stack is larger than the limit on a copy */
+    RECORD_STACK_DROPPED = 1 << 4, /* the ring had no room for the stack */
+    RECORD_GOROUTINE = 1 << 5,     /* `goroutine` is set */
+};
+
+enum region {
+    REGION_MAIN,
+    REGION_SIGNAL,    /* an alternate stack, whose handler interrupted the main one */
+    REGION_GOROUTINE, /* the one that a Go thread has left for its system stack */
+    MAX_REGIONS,
+};
+
+struct stack_region {
+    __u64 start;
+    __u64 size_bytes;
+};
+
+/* Followed by n_kernel_frames addresses, leaf first, then by the bytes of each region. */
+struct record {
+    __u8 type;
+    __u8 sampler;
+    __u16 flags;
+    __u32 n_kernel_frames;
+    __u32 pid; /* as the daemon's namespace numbers it */
+    __u32 tid;
+    __u64 time_ns; /* CLOCK_MONOTONIC */
+    __u64 weight;
+    __u64 start_time_ns; /* of the process, CLOCK_BOOTTIME */
+    __u64 exec_id;
+    __u64 start_stack; /* where the main thread's stack pointer was at exec */
+    __u64 cgroup_id;
+    __u32 commands[MAX_COMMANDS];
+    char comm[COMM_BYTES];
+    char thread[COMM_BYTES];
+    __u64 registers[N_REGISTERS];
+    /* Where the goroutine stands that a Go thread has left for its system stack. */
+    struct {
+        __u64 sp;
+        __u64 pc;
+    } goroutine;
+    struct stack_region regions[MAX_REGIONS];
+};
+
+/* What a task inherits from its parent. */
+struct lineage {
+    __u32 in_scope;               /* it descends from a process that the daemon was confined to */
+    __u32 commands[MAX_COMMANDS]; /* the profiled commands that it descends from */
+};
+
+struct sampler_settings {
+    __u64 period_ns; /* the mean */
+    __u64 epoch_ns;  /* when the sampler started */
+    __u32 pid;       /* if not 0, it samples only this process */
+    __u32 command;   /* if not 0, it samples only this command */
+};
+
+enum kernel_counter {
+    KERNEL_SAMPLES_TAKEN,
+    KERNEL_SAMPLES_LOST,
+    KERNEL_CAPTURE_NS,
+    N_KERNEL_COUNTERS,
+};

@@ -1,0 +1,66 @@
+#include "commands.h"
+#include "link.h"
+#include "message.h"
+#include "sheet.h"
+#include "sorted.h"
+
+static const Column COLUMNS[] = {
+    {"pid", "PID"},
+    {"comm", "COMM"},
+    {"running", "RUNNING"},
+    {"threads", "THREADS"},
+    {"cpu_percent", "CPU%"},
+    {"cpu_ns", "CPU", "nanoseconds"},
+    {"samples", "SAMPLES"},
+    {"complete_percent", "COMPLETE"},
+    {"named_percent", "NAMED"},
+    {"runtime", "RUNTIME"},
+    {"note", "NOTE"},
+    {NULL},
+};
+
+static int compare_cpu(const void *a, const void *b) {
+    return SORTED_COMPARE((*(Wire__Process *const *)b)->cpu_ns, (*(Wire__Process *const *)a)->cpu_ns);
+}
+
+static json_t *describe(const Wire__Process *process, uint64_t duration_ns) {
+    return json_pack("{si so sb si so sI sI so so so so}", "pid", process->pid, "comm", sheet_text(process->comm),
+                     "running", process->running, "threads", process->n_threads, "cpu_percent",
+                     sheet_percent((double)process->cpu_ns, (double)duration_ns), "cpu_ns", (json_int_t)process->cpu_ns,
+                     "samples", (json_int_t)process->n_samples, "complete_percent",
+                     sheet_percent((double)process->n_complete, (double)process->n_samples), "named_percent",
+                     sheet_percent((double)process->n_named, (double)process->n_samples), "runtime",
+                     sheet_text(process->runtime), "note", sheet_text(process->note));
+}
+
+int command_ps(char **argv, const char *summary) {
+    g_auto(Question) question = {0};
+    g_auto(Link) link = LINK_CLOSED;
+    g_autoptr(Wire__Response) response = NULL;
+    g_autoptr(json_t) rows = json_array();
+
+    int r = question_parse(argv, summary, ASKS_WHOSE | ASKS_PAST | ASKS_JSON, NULL, &question);
+    if (r >= 0)
+        r = link_open(&link, &question);
+    if (r < 0)
+        return r;
+    Wire__Query query = question_query(&question);
+    link_send(&link, REQUEST(PROCESSES, processes, &query), -1);
+    r = link_receive(&link, WIRE__RESPONSE__BODY_PROCESSES, &response);
+    if (r < 0)
+        return r;
+
+    const Wire__ProcessList *list = response->processes;
+    if (list->n_processes)
+        qsort(list->processes, list->n_processes, sizeof(Wire__Process *), compare_cpu);
+    else
+        message_print("there are no samples: nothing that was asked for has run yet");
+    for (size_t i = 0; i < list->n_processes; i++)
+        json_array_append_new(rows, describe(list->processes[i], list->duration_ns));
+    g_autoptr(json_t) report = json_pack("{sI sO}", "duration_ns", (json_int_t)list->duration_ns, "rows", rows);
+    if (question.wants_json)
+        sheet_print_json(report);
+    else
+        sheet_print(COLUMNS, rows);
+    return 0;
+}

@@ -1,0 +1,71 @@
+#include <unistd.h>
+
+#include "commands.h"
+#include "folded.h"
+#include "message.h"
+#include "output.h"
+#include "pprof_file.h"
+#include "source.h"
+
+typedef struct {
+    const char *name;
+    const char *endings[4];
+    bool is_text;
+    GBytes *(*encode)(const Profile *profile, int value_index);
+} Format;
+
+static const Format FORMATS[] = {
+    {"pprof", {NULL}, false, pprof_file_encode},
+    {"folded", {".folded", ".collapsed", ".txt"}, true, folded_encode},
+};
+
+static const Format *choose_format(const char *name, const char *path) {
+    g_autofree char *lower = g_ascii_strdown(path, -1);
+
+    for (const Format *format = FORMATS; format < FORMATS + G_N_ELEMENTS(FORMATS); format++) {
+        if (name && g_ascii_strcasecmp(name, format->name) == 0)
+            return format;
+        for (const char *const *ending = format->endings; !name && *ending; ending++)
+            if (g_str_has_suffix(lower, *ending))
+                return format;
+    }
+    return name ? NULL : FORMATS;
+}
+
+int command_record(char **argv, const char *summary) {
+    g_autofree char *given_path = NULL;
+    g_autofree char *format_name = NULL;
+    const GOptionEntry options[] = {
+        TEXT_OPTION("output", 'o', &given_path, "Write here, or to standard output for - (profile.pb.gz)", "FILE"),
+        TEXT_OPTION("format", 0, &format_name, "pprof or folded (by the file's ending, or else pprof)", "FORMAT"),
+        G_OPTION_ENTRY_NULL,
+    };
+    g_auto(Question) question = {0};
+    Source source;
+
+    int r = question_parse(argv, summary, ASKS_WHOSE | ASKS_PAST | ASKS_PROFILE, options, &question);
+    if (r < 0)
+        return r;
+    const Format *format = choose_format(format_name, given_path ? given_path : "");
+    if (!format)
+        return message_usage("there is no format '%s' (--format takes pprof, folded)", format_name);
+    const char *path = given_path ? given_path : format->is_text ? "-" : "profile.pb.gz";
+    bool to_stdout = g_str_equal(path, "-");
+    if (!*path)
+        return message_usage("-o is empty");
+    if (to_stdout && !format->is_text && isatty(STDOUT_FILENO))
+        return message_usage("pprof is binary, and would garble the terminal (redirect it, or give -o FILE)");
+    r = output_check(path);
+    if (r < 0)
+        return r;
+
+    r = source_open(&source, &question, to_stdout);
+    if (r >= 0) {
+        g_autoptr(GBytes) bytes = format->encode(source.profile, source.value_index);
+
+        r = output_write(path, bytes);
+    }
+    if (r >= 0 && !to_stdout && (!given_path || isatty(STDERR_FILENO)))
+        message_print("wrote %s", path);
+    return source_close(&source, r);
+}

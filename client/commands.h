@@ -1,0 +1,7 @@
+/* The commands. Each takes its arguments, its own name first, and its summary, and has printed any failure. */
+#pragma once
+
+int command_top(char **argv, const char *summary);
+int command_record(char **argv, const char *summary);
+int command_ps(char **argv, const char *summary);
+int command_status(char **argv, const char *summary);

@@ -1,0 +1,74 @@
+#include "frame_names.h"
+
+static void add_frame(FrameNames *names, GHashTable *numbers, const char *name, const char *module) {
+    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, name));
+
+    if (!number) {
+        FrameName entry = {g_string_chunk_insert(names->texts, name), module};
+
+        number = g_array_append_val(names->names, entry)->len;
+        g_hash_table_insert(numbers, (char *)entry.name, GUINT_TO_POINTER(number));
+    }
+    FrameName *entry = &g_array_index(names->names, FrameName, --number);
+    if (entry->module != module && !g_str_equal(entry->module, module))
+        entry->module = "";
+    g_array_append_val(names->numbers, number);
+}
+
+static void add_location(FrameNames *names, GHashTable *numbers, const Profile *profile,
+                         const Pprof__Location *location, bool by_line) {
+    const Pprof__Mapping *mapping = location->mapping ? profile->message->mappings[location->mapping - 1] : NULL;
+    const char *module = mapping ? basename(profile_text(profile, mapping->file)) : "";
+
+    for (size_t i = 0; i < location->n_lines; i++) {
+        const Pprof__Function *function = profile->message->functions[location->lines[i]->function - 1];
+        const char *name = profile_text(profile, function->name ? function->name : function->system_name);
+        int64_t line = by_line ? location->lines[i]->number : 0;
+        g_autofree char *with_line = line ? g_strdup_printf("%s (%s:%" G_GINT64_FORMAT ")", name,
+                                                            basename(profile_text(profile, function->file)), line)
+                                          : NULL;
+
+        add_frame(names, numbers, with_line ? with_line : *name ? name : "[unknown]", module);
+    }
+    if (!location->n_lines) {
+        uint64_t offset = mapping ? location->address - mapping->start + mapping->offset : location->address;
+        g_autofree char *name = g_strdup_printf("%s%s0x%" G_GINT64_MODIFIER "x", module, *module ? "+" : "", offset);
+
+        add_frame(names, numbers, name, module);
+    }
+}
+
+FrameNames *frame_names_new(const Profile *profile, bool by_line) {
+    g_autoptr(GHashTable) numbers = g_hash_table_new(g_str_hash, g_str_equal);
+    size_t n_locations = profile->message->n_locations;
+    FrameNames *names = g_new(FrameNames, 1);
+
+    *names = (FrameNames){g_array_new(FALSE, FALSE, sizeof(FrameName)), g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+                          g_new0(uint32_t, n_locations + 1), g_string_chunk_new(1 << 16)};
+    for (size_t i = 0; i < n_locations; i++) {
+        add_location(names, numbers, profile, profile->message->locations[i], by_line);
+        names->starts[i + 1] = names->numbers->len;
+    }
+    return names;
+}
+
+void frame_names_free(FrameNames *names) {
+    if (!names)
+        return;
+    g_array_unref(names->names);
+    g_array_unref(names->numbers);
+    g_string_chunk_free(names->texts);
+    g_free(names->starts);
+    g_free(names);
+}
+
+void frame_names_stack(const FrameNames *names, const Pprof__Sample *sample, GArray *stack) {
+    size_t depth = 0;
+
+    for (size_t i = 0; i < sample->n_locations; i++)
+        depth += names->starts[sample->locations[i]] - names->starts[sample->locations[i] - 1];
+    uint32_t *next = (uint32_t *)g_array_set_size(stack, depth)->data;
+    for (size_t i = 0; i < sample->n_locations; i++)
+        for (uint32_t at = names->starts[sample->locations[i] - 1]; at < names->starts[sample->locations[i]]; at++)
+            *next++ = g_array_index(names->numbers, uint32_t, at);
+}

@@ -1,0 +1,31 @@
+/* A connection to the daemon, or to a private one that lives as long as the connection. */
+#pragma once
+
+#include "question.h"
+
+typedef struct {
+    int fd;
+    pid_t private_pid;
+} Link;
+
+#define LINK_CLOSED ((Link){.fd = -1})
+
+/* Connects to the daemon that is running. */
+int link_open(Link *link, const Question *question);
+
+/* The same, but if none answers, starts one that is confined to the question's processes, or to `command_pid`. */
+int link_open_any(Link *link, const Question *question, pid_t command_pid);
+
+void link_close(Link *link);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Link, link_close)
+
+/* `passed_fd` goes with the request unless it is negative. A failure shows when the answer is read. */
+void link_send(const Link *link, Wire__Request request, int passed_fd);
+
+/* Reads an answer of the expected type, and prints its warnings. A refusal is printed, and fails with -EREMOTEIO. */
+int link_receive(const Link *link, Wire__Response__BodyCase expected, Wire__Response **ret);
+
+#define REQUEST(which, field, value) \
+    ((Wire__Request){.base = PROTOBUF_C_MESSAGE_INIT(&wire__request__descriptor), \
+                     .body_case = WIRE__REQUEST__BODY_##which, \
+                     .field = (value)})

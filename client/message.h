@@ -1,0 +1,23 @@
+/* What profctl tells its user beside a report, on standard error. */
+#pragma once
+
+#include <errno.h>
+#include <glib.h>
+
+/* The error of a wrong call, for which profctl exits with 2. */
+#define EUSAGE ENOEXEC
+
+void message_print(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Prints a failure and yields `error`, a negative errno, for the caller to return. */
+#define message_fail(error, ...) \
+    ({ \
+        int error_ = (error); \
+        message_print(__VA_ARGS__); \
+        error_ < 0 ? error_ : -EIO; \
+    })
+
+#define message_usage(...) message_fail(-EUSAGE, __VA_ARGS__)
+
+/* While a screen is up, keeps only the last message, in `*holder`. NULL prints them again. */
+void message_divert(char **holder);

@@ -1,0 +1,200 @@
+#include "question.h"
+
+#include <sys/stat.h>
+
+#include "cgroup.h"
+#include "clock.h"
+#include "descriptor.h"
+#include "message.h"
+#include "moment.h"
+
+/* As they were typed. */
+typedef struct {
+    char **pids;
+    char *tid, *comm, *since, *until, *kind, *seconds, *frequency;
+} Texts;
+
+static void texts_clear(Texts *texts) {
+    char *all[] = {texts->tid, texts->comm, texts->since, texts->until, texts->kind, texts->seconds, texts->frequency};
+
+    g_strfreev(texts->pids);
+    for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
+        g_free(all[i]);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Texts, texts_clear)
+
+void question_clear(Question *question) {
+    g_free(question->socket);
+    g_free(question->cgroup);
+    g_free(question->input);
+    g_free(question->selection.pids);
+    g_free(question->selection.comm);
+}
+
+int question_parse_number(const char *option, const char *text, unsigned min, unsigned max, unsigned *ret) {
+    g_autofree char *bare = g_strstrip(g_strdup(text));
+    guint64 number;
+
+    if (!g_ascii_string_to_unsigned(bare, 10, min, max, &number, NULL))
+        return message_usage("%s must be a whole number from %u to %u, not '%s'", option, min, max, text);
+    *ret = number;
+    return 0;
+}
+
+static int read_whose(Texts *texts, Question *question) {
+    Wire__Selection *selection = &question->selection;
+    g_autofree char *list = texts->pids ? g_strjoinv(",", texts->pids) : NULL;
+    g_auto(GStrv) pids = g_strsplit_set(list ? list : "", ", \t\r\n", -1);
+    int r = 0;
+
+    selection->pids = g_new(uint32_t, g_strv_length(pids));
+    for (char **pid = pids; *pid && r >= 0; pid++)
+        if (**pid)
+            r = question_parse_number("--pid", *pid, 1, INT_MAX, &selection->pids[selection->n_pids++]);
+    if (r >= 0 && ((list && !selection->n_pids) || (texts->comm && !*texts->comm)))
+        return message_usage("%s is empty", list && !selection->n_pids ? "--pid" : "--comm");
+    if (r >= 0 && texts->tid)
+        r = question_parse_number("--tid", texts->tid, 1, INT_MAX, &selection->tid);
+    selection->comm = g_strdup(texts->comm ? texts->comm : "");
+    if (r < 0 || !question->cgroup)
+        return r;
+
+    scoped_fd fd = cgroup_open(question->cgroup);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return message_fail(fd, "cannot use the cgroup %s: %s", question->cgroup, cgroup_strerror(fd));
+    selection->cgroup_id = status.st_ino;
+    return 0;
+}
+
+static int read_time(const char *option, const char *text, GDateTime *now, int64_t *ret_ns) {
+    if (!text || moment_parse(text, now, ret_ns))
+        return 0;
+    return message_usage("%s cannot read '%s' as a time (try 90s, 1h30m, 14:05, 'yesterday 23:00' or 2030-01-31T14:05)",
+                         option, text);
+}
+
+static int read_when(const Texts *texts, Question *question) {
+    g_autoptr(GDateTime) now = g_date_time_new_now_local();
+
+    int r = read_time("--since", texts->since, now, &question->since_ns);
+    if (r >= 0)
+        r = read_time("--until", texts->until, now, &question->until_ns);
+    if (r >= 0 && texts->frequency)
+        r = question_parse_number("--frequency", texts->frequency, 1, MAX_FREQUENCY_HZ, &question->frequency_hz);
+    if (r < 0)
+        return r;
+    if (texts->seconds && (!moment_parse_duration(texts->seconds, &question->duration_ns) || !question->duration_ns ||
+                           question->duration_ns > MAX_RECORDING_SECONDS * (int64_t)NS_PER_SECOND))
+        return message_usage("--seconds must be a number above 0 and up to %d, not '%s'", MAX_RECORDING_SECONDS,
+                             texts->seconds);
+    if (question->since_ns > (int64_t)clock_read_ns(CLOCK_REALTIME))
+        return message_usage("--since %s is in the future", texts->since);
+    if (texts->until && question->since_ns >= question->until_ns)
+        return message_usage("--since %s is not before --until %s", texts->since, texts->until);
+    return 0;
+}
+
+static int read_kind(const char *name, Question *question) {
+    g_autoptr(GString) names = g_string_new(NULL);
+
+    if (!name || (question->kind = kind_find(name)))
+        return 0;
+    for (int i = 0; i < N_KINDS; i++)
+        g_string_append_printf(names, "%s%s", i ? ", " : "", KINDS[i].name);
+    return message_usage("there is no kind '%s' (--kind takes %s)", name, names->str);
+}
+
+static int check_agreement(const Question *question) {
+    bool is_past = question->since_ns || question->until_ns;
+
+    if (question->command && !*question->command)
+        return message_usage("there is no command after --");
+    if (question->input && (is_past || question_is_recording(question) || question->frequency_hz || question->cgroup))
+        return message_usage(
+            "-i reads a finished profile, so it does not go with a time, a frequency, a cgroup or a command");
+    if (is_past && question_is_recording(question))
+        return message_usage(
+            "--since and --until look back, while --seconds and a command look ahead: give one or the other");
+    if (question->frequency_hz && !question_is_recording(question))
+        return message_usage("--frequency is for samples from now on: add --seconds N or a command");
+    if (question->command && (question->selection.n_pids || question->selection.tid))
+        return message_usage("a command is profiled by itself, so it does not go with --pid or --tid");
+    return 0;
+}
+
+static void add_options(GOptionContext *context, Asks asks, Texts *texts, Question *question) {
+    const struct {
+        Asks asks;
+        GOptionEntry entry;
+    } options[] = {
+        {ASKS_WHOSE,
+         {"pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &texts->pids, "Only these processes", "PID[,PID...]"}},
+        {ASKS_WHOSE, TEXT_OPTION("tid", 0, &texts->tid, "Only this thread", "TID")},
+        {ASKS_WHOSE, TEXT_OPTION("comm", 0, &texts->comm, "Only processes with this name", "NAME")},
+        {ASKS_WHOSE, TEXT_OPTION("cgroup", 0, &question->cgroup, "Only this cgroup and those below it", "DIR")},
+        {ASKS_PAST,
+         TEXT_OPTION("since", 0, &texts->since, "From this time: 90s, 2h, 14:05, or a date and time", "TIME")},
+        {ASKS_PAST, TEXT_OPTION("until", 0, &texts->until, "Up to this time", "TIME")},
+        {ASKS_PROFILE, TEXT_OPTION("seconds", 0, &texts->seconds, "From now on, for this long", "N")},
+        {ASKS_PROFILE,
+         TEXT_OPTION("frequency", 0, &texts->frequency, "Samples a second, with --seconds or a command", "HZ")},
+        {ASKS_PROFILE, TEXT_OPTION("kind", 0, &texts->kind, "What to weigh: cpu", "KIND")},
+        {ASKS_PROFILE,
+         TEXT_OPTION("input", 'i', &question->input, "Read a pprof file instead, or - for standard input", "FILE")},
+        {ASKS_JSON, {"json", 0, 0, G_OPTION_ARG_NONE, &question->wants_json, "Print JSON", NULL}},
+        {0, TEXT_OPTION("socket", 0, &question->socket, "The daemon's socket, not PROFD_SOCKET or " DEFAULT_SOCKET_PATH,
+                        "PATH")},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
+        if ((asks & options[i].asks) == options[i].asks)
+            g_option_context_add_main_entries(context, (GOptionEntry[]){options[i].entry, G_OPTION_ENTRY_NULL}, NULL);
+}
+
+int question_parse(char **argv, const char *summary, Asks asks, const GOptionEntry *own, Question *question) {
+    g_autoptr(GOptionContext) context = g_option_context_new(asks & ASKS_PROFILE ? "[-- COMMAND...]" : NULL);
+    g_autofree char *name = g_strconcat("profctl ", argv[0], NULL);
+    g_autoptr(GError) error = NULL;
+    g_auto(Texts) texts = {0};
+    int argc = 0;
+
+    *question = (Question){.selection = WIRE__SELECTION__INIT};
+    question->selection.comm = NULL;
+    while (argv[argc] && !(g_str_equal(argv[argc], "--") && (asks & ASKS_PROFILE)))
+        argc++;
+    question->command = argv[argc] ? argv + argc + 1 : NULL;
+    g_set_prgname(name);
+    g_option_context_set_summary(context, summary);
+    if (own)
+        g_option_context_add_main_entries(context, own, NULL);
+    add_options(context, asks, &texts, question);
+    if (!g_option_context_parse(context, &argc, &argv, &error))
+        return message_usage("%s (see %s --help)", error->message, name);
+    if (argc > 1)
+        return message_usage("unexpected argument '%s' (%ssee %s --help)", argv[1],
+                             asks & ASKS_PROFILE ? "a command goes after --, and a file after -i; " : "", name);
+    if (!question->socket) {
+        const char *path = getenv("PROFD_SOCKET");
+
+        question->socket = g_strdup(path && *path ? path : DEFAULT_SOCKET_PATH);
+    }
+
+    int r = read_when(&texts, question);
+    if (r >= 0)
+        r = read_kind(texts.kind, question);
+    if (r >= 0)
+        r = read_whose(&texts, question);
+    return r < 0 ? r : check_agreement(question);
+}
+
+Wire__Query question_query(const Question *question) {
+    Wire__Query query = WIRE__QUERY__INIT;
+
+    query.selection = (Wire__Selection *)&question->selection;
+    query.kind = (char *)(question->kind ? question->kind->name : "");
+    query.since_ns = question->since_ns;
+    query.until_ns = question->until_ns;
+    return query;
+}

@@ -1,0 +1,78 @@
+#include "sheet.h"
+
+#include <libsmartcols.h>
+#include <math.h>
+
+#include "amount.h"
+#include "text.h"
+
+json_t *sheet_text(const char *text) {
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+
+    return json_string_nocheck(valid);
+}
+
+json_t *sheet_percent(double part, double whole) {
+    return json_real(whole ? round(part / whole * 1e5) / 1e3 : 0);
+}
+
+static char *format_cell(const Column *column, const json_t *value) {
+    if (json_is_integer(value))
+        return amount_format(json_integer_value(value), column->unit ? column->unit : "");
+    if (json_is_real(value))
+        return g_strdup_printf("%.1f%%", json_real_value(value));
+    if (json_is_boolean(value))
+        return g_strdup(json_is_true(value) ? "yes" : "no");
+    g_autofree char *text = text_harmless(json_is_string(value) ? json_string_value(value) : "");
+    if (!column->max_length || g_utf8_strlen(text, -1) <= column->max_length)
+        return g_steal_pointer(&text);
+    *g_utf8_offset_to_pointer(text, column->max_length - 1) = '\0';
+    return g_strconcat(text, "~", NULL);
+}
+
+static void add_column(struct libscols_table *table, struct libscols_line **lines, const Column *column,
+                       const json_t *rows) {
+    struct libscols_column *added = NULL;
+
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *value = json_object_get(json_array_get(rows, i), column->key);
+        g_autofree char *text = format_cell(column, value);
+
+        if (*text && !added)
+            added = scols_table_new_column(table, column->title, 0,
+                                           json_is_number(value) || column->unit ? SCOLS_FL_RIGHT : 0);
+        if (added)
+            scols_line_set_column_data(lines[i], added, text);
+    }
+}
+
+char *sheet_format(const Column *columns, const json_t *rows) {
+    struct libscols_table *table = scols_new_table();
+    g_autofree char *text = NULL;
+    GString *result = g_string_new(NULL);
+
+    scols_table_set_column_separator(table, "  ");
+    scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
+    scols_table_enable_noencoding(table, true);
+    g_autofree struct libscols_line **lines = g_new(struct libscols_line *, json_array_size(rows));
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        lines[i] = scols_table_new_line(table, NULL);
+    for (const Column *column = columns; column->key; column++)
+        add_column(table, lines, column, rows);
+    scols_print_table_to_string(table, &text);
+    scols_unref_table(table);
+    for (char *rest = text, *line; rest && *rest && (line = strsep(&rest, "\n"));)
+        g_string_append_c(g_string_append(result, g_strchomp(line)), '\n');
+    return g_string_free(result, FALSE);
+}
+
+void sheet_print(const Column *columns, const json_t *rows) {
+    g_autofree char *text = sheet_format(columns, rows);
+
+    fputs(text, stdout);
+}
+
+void sheet_print_json(const json_t *report) {
+    json_dumpf(report, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(10));
+    putchar('\n');
+}

@@ -1,0 +1,26 @@
+/* Tables. A report makes its rows as JSON objects, which are printed either as they are or in columns. */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+
+typedef struct {
+    const char *key; /* NULL ends a list of columns */
+    const char *title;
+    const char *unit; /* of a whole number; a real one is a percentage */
+    long max_length;  /* of a text, or 0 */
+} Column;
+
+/* A JSON string from any bytes. */
+json_t *sheet_text(const char *text);
+
+json_t *sheet_percent(double part, double whole);
+
+/* Leaves out a column that is empty in every row. */
+char *sheet_format(const Column *columns, const json_t *rows);
+
+void sheet_print(const Column *columns, const json_t *rows);
+void sheet_print_json(const json_t *report);

@@ -1,0 +1,140 @@
+#include "source.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/signalfd.h>
+
+#include "clock.h"
+#include "descriptor.h"
+#include "filter.h"
+#include "message.h"
+#include "pprof_file.h"
+#include "progress.h"
+
+enum {
+    COMMAND_FREQUENCY_HZ = 499, /* so that a command of a second or two shows something */
+    PROGRESS_INTERVAL_MS = 100,
+};
+
+static int receive_profile(Source *source) {
+    g_autoptr(Wire__Response) response = NULL;
+    const char *fault;
+
+    int r = link_receive(&source->link, WIRE__RESPONSE__BODY_PROFILE, &response);
+    if (r < 0)
+        return r;
+    g_clear_pointer(&source->profile, profile_free);
+    r = profile_decode(response->profile.data, response->profile.len, &source->profile, &fault);
+    if (r < 0)
+        return message_fail(r, "cannot read the daemon's profile: %s", fault);
+    source->value_index = profile_default_type(source->profile);
+    return 0;
+}
+
+int source_query(Source *source, const Wire__Query *query) {
+    link_send(&source->link, REQUEST(QUERY, query, (Wire__Query *)query), -1);
+    return receive_profile(source);
+}
+
+/* Until the daemon answers, the command ends or a signal comes. */
+static void wait_for_end(const Source *source, uint64_t duration_ns, int signal_fd) {
+    struct pollfd events[] = {{source->link.fd, POLLIN, 0}, {source->child.pidfd, POLLIN, 0}, {signal_fd, POLLIN, 0}};
+    bool has_bar = !source->child.pid;
+    uint64_t start_ns = clock_now_ns();
+    struct signalfd_siginfo caught;
+
+    while (poll(events, G_N_ELEMENTS(events), has_bar ? PROGRESS_INTERVAL_MS : -1) <= 0)
+        if (has_bar)
+            progress_show(clock_now_ns() - start_ns, duration_ns);
+    if (has_bar)
+        progress_hide();
+    /* The terminal's signals have reached the command too. */
+    if (read(signal_fd, &caught, sizeof caught) > 0 && source->child.pid && caught.ssi_code != SI_KERNEL)
+        kill(source->child.pid, (int)caught.ssi_signo);
+}
+
+static int record(Source *source, const Question *question) {
+    Wire__Recording recording = WIRE__RECORDING__INIT;
+    Wire__Empty nothing = WIRE__EMPTY__INIT;
+    g_autoptr(Wire__Response) started = NULL;
+    Wire__Query query = question_query(question);
+    sigset_t signals, before;
+
+    recording.selection = query.selection;
+    recording.kind = query.kind;
+    recording.duration_ns = question->duration_ns;
+    recording.frequency_hz =
+        question->frequency_hz || !question->command ? question->frequency_hz : COMMAND_FREQUENCY_HZ;
+    link_send(&source->link, REQUEST(RECORDING, recording, &recording), source->child.pidfd);
+    int r = link_receive(&source->link, WIRE__RESPONSE__BODY_STARTED, &started);
+    if (r < 0)
+        return r;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &signals, &before);
+    scoped_fd signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    r = source->child.pid ? child_release(&source->child) : 0;
+    if (r >= 0) {
+        wait_for_end(source, question->duration_ns, signal_fd);
+        link_send(&source->link, REQUEST(STOP, stop, &nothing), -1);
+    }
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return r < 0 ? r : receive_profile(source);
+}
+
+static int read_file(Source *source, const Question *question) {
+    int r = pprof_file_read(question->input, &source->profile);
+    if (r < 0)
+        return r;
+    source->value_index = profile_default_type(source->profile);
+    if (question->kind) {
+        const Kind *kind = question->kind;
+
+        source->value_index =
+            profile_find_type(source->profile, kind->weight.type ? kind->weight.type : kind->count.type);
+        if (source->value_index < 0)
+            return message_fail(-ENODATA, "%s is no profile of the kind %s (leave out --kind)", question->input,
+                                kind->name);
+    }
+    return filter_by_selection(source->profile, &question->selection);
+}
+
+static int open_any(Source *source, const Question *question, bool spares_stdout) {
+    Wire__Query query = question_query(question);
+
+    if (question->input)
+        return read_file(source, question);
+    if (!question_is_recording(question)) {
+        int r = link_open(&source->link, question);
+
+        return r < 0 ? r : source_query(source, &query);
+    }
+    int r = question->command ? child_fork(&source->child, question->command, spares_stdout) : 0;
+    if (r >= 0)
+        r = link_open_any(&source->link, question, source->child.pid);
+    return r < 0 ? r : record(source, question);
+}
+
+int source_open(Source *source, const Question *question, bool spares_stdout) {
+    *source = SOURCE_NONE;
+    int r = open_any(source, question, spares_stdout);
+
+    if (r >= 0 && !source->profile->message->n_samples)
+        message_print("there are no samples: %s",
+                      question->input     ? "the file has none that match"
+                      : question->command ? "the command ended too soon (give it more work, or a higher --frequency)"
+                                          : "nothing that was asked for has run yet (wait, or give --seconds N)");
+    return r;
+}
+
+int source_close(Source *source, int result) {
+    fflush(stdout);
+    link_close(&source->link);
+    g_clear_pointer(&source->profile, profile_free);
+    int r = child_finish(&source->child);
+    return result < 0 ? result : r;
+}

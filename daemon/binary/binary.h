@@ -1,0 +1,29 @@
+/*
+ * The contents of one file, shared by all the processes that map it: a cache from offset to frame and unwind rule.
+ * A hit takes only a short lock. A miss reads the file, which may never answer, so misses queue on a lock of their own
+ * and give up on it.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "stack.h"
+#include "survey.h"
+
+typedef struct Binary Binary;
+
+Binary *binary_new(const char *path, const struct stat *status, Counters *counters);
+void binary_free(Binary *binary);
+
+size_t binary_size_bytes(const Binary *binary);
+
+/* NULL if it is no ELF file, or does not answer. */
+Module *binary_module(Binary *binary, int fd);
+bool binary_is_damaged(Binary *binary);
+
+/*
+ * As survey_site, but the frame lives as long as the binary or until `stack` is reset. Fails with -ENOEXEC if it is no
+ * ELF file, and -ETIMEDOUT if it does not answer.
+ */
+int binary_site(Binary *binary, const Access *access, uint64_t offset, bool is_return, Stack *stack, Site *site,
+                FullRule *full);

@@ -1,0 +1,205 @@
+#include "catalog.h"
+
+#include <elf.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "clock.h"
+#include "descriptor.h"
+
+#define MAX_UNUSED_NS (300 * NS_PER_SECOND)
+
+enum {
+    MAX_UNUSED_BYTES = 24 << 20, /* room for a compiler between two files of a build */
+    MAX_UNUSED = 1024,
+};
+
+typedef struct {
+    uint64_t mount; /* 0 for the contents alone */
+    uint64_t device, inode, size;
+    struct timespec modified, changed;
+} FileIdentity;
+
+typedef struct {
+    FileIdentity identity;
+    Binary *binary;
+    unsigned n_files;
+    uint64_t unused_since_ns;
+    size_t unused_bytes;
+    GList unused_link;
+} Content;
+
+typedef struct {
+    File file;
+    FileIdentity identity;
+    Content *content;
+    Catalog *catalog;
+    unsigned n_refs;
+} OpenFile;
+
+struct Catalog {
+    GMutex lock;
+    GHashTable *files;
+    GHashTable *contents;
+    GQueue unused;
+    size_t unused_bytes;
+    File *vdso;
+    Counters *counters;
+};
+
+static guint hash_identity(const void *identity) {
+    return XXH3_64bits(identity, sizeof(FileIdentity));
+}
+
+static gboolean same_identity(const void *a, const void *b) {
+    return memcmp(a, b, sizeof(FileIdentity)) == 0;
+}
+
+static void content_free(void *data) {
+    binary_free(((Content *)data)->binary);
+    g_free(data);
+}
+
+static File *open_vdso(Catalog *catalog) {
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr)
+    scoped_fd fd = memfd_create("vdso", MFD_CLOEXEC);
+
+    if (!header || write(fd, header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize) < 0)
+        return NULL;
+    return catalog_open(catalog, fd, "[vdso]");
+}
+
+Catalog *catalog_new(Counters *counters) {
+    Catalog *catalog = g_new0(Catalog, 1);
+
+    g_mutex_init(&catalog->lock);
+    catalog->files = g_hash_table_new(hash_identity, same_identity);
+    catalog->contents = g_hash_table_new_full(hash_identity, same_identity, NULL, content_free);
+    catalog->counters = counters;
+    catalog->vdso = open_vdso(catalog);
+    return catalog;
+}
+
+void catalog_free(Catalog *catalog) {
+    if (!catalog)
+        return;
+    file_unref(catalog->vdso);
+    g_hash_table_unref(catalog->files);
+    g_hash_table_unref(catalog->contents);
+    g_mutex_clear(&catalog->lock);
+    g_free(catalog);
+}
+
+static void unlink_unused(Catalog *catalog, Content *content) {
+    g_queue_unlink(&catalog->unused, &content->unused_link);
+    catalog->unused_bytes -= content->unused_bytes;
+}
+
+static void trim_locked(Catalog *catalog, uint64_t now_ns) {
+    for (Content *oldest; (oldest = g_queue_peek_head(&catalog->unused));) {
+        if (catalog->unused_bytes <= MAX_UNUSED_BYTES && catalog->unused.length <= MAX_UNUSED &&
+            oldest->unused_since_ns + MAX_UNUSED_NS > now_ns)
+            return;
+        unlink_unused(catalog, oldest);
+        g_hash_table_remove(catalog->contents, &oldest->identity);
+    }
+}
+
+void catalog_trim(Catalog *catalog) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->lock);
+
+    trim_locked(catalog, clock_now_ns());
+}
+
+static Content *use_content(Catalog *catalog, FileIdentity identity, const struct stat *status, const char *path) {
+    identity.mount = 0;
+    Content *content = g_hash_table_lookup(catalog->contents, &identity);
+
+    if (!content) {
+        content = g_new(Content, 1);
+        *content = (Content){identity, binary_new(path, status, catalog->counters), .unused_link.data = content};
+        g_hash_table_insert(catalog->contents, &content->identity, content);
+    } else if (!content->n_files) {
+        unlink_unused(catalog, content);
+    }
+    content->n_files++;
+    return content;
+}
+
+/* Takes `*fd` if it is needed. NULL if it is needed and negative. */
+static File *find_or_add(Catalog *catalog, const FileIdentity *identity, const struct stat *status, int *fd,
+                         const char *path) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->lock);
+    OpenFile *entry = g_hash_table_lookup(catalog->files, identity);
+
+    if (!entry && *fd >= 0) {
+        Content *content = use_content(catalog, *identity, status, path);
+
+        entry = g_new(OpenFile, 1);
+        *entry = (OpenFile){{g_steal_fd(fd), content->binary, g_strdup(path)}, *identity, content, catalog, 0};
+        g_hash_table_insert(catalog->files, &entry->identity, entry);
+    }
+    if (!entry)
+        return NULL;
+    entry->n_refs++;
+    return &entry->file;
+}
+
+File *catalog_open(Catalog *catalog, int path_fd, const char *path) {
+    struct stat status;
+    struct statx mount;
+    scoped_fd fd = -1;
+
+    if (fstat(path_fd, &status) < 0 || statx(path_fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &mount) < 0)
+        return NULL;
+    FileIdentity identity = {mount.stx_mnt_id + 1, status.st_dev,  status.st_ino,
+                             status.st_size,       status.st_mtim, status.st_ctim};
+    File *file = find_or_add(catalog, &identity, &status, &fd, path);
+    if (file)
+        return file;
+    fd = descriptor_open_regular(path_fd);
+    return find_or_add(catalog, &identity, &status, &fd, path);
+}
+
+File *catalog_vdso(Catalog *catalog) {
+    return file_ref(catalog->vdso);
+}
+
+File *file_ref(File *file) {
+    OpenFile *entry = (OpenFile *)file;
+
+    if (!entry)
+        return NULL;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&entry->catalog->lock);
+    entry->n_refs++;
+    return file;
+}
+
+static bool release(OpenFile *entry) {
+    Catalog *catalog = entry->catalog;
+    Content *content = entry->content;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->lock);
+
+    if (--entry->n_refs)
+        return false;
+    g_hash_table_remove(catalog->files, &entry->identity);
+    if (--content->n_files == 0) {
+        content->unused_since_ns = clock_now_ns();
+        content->unused_bytes = binary_size_bytes(content->binary);
+        catalog->unused_bytes += content->unused_bytes;
+        g_queue_push_tail_link(&catalog->unused, &content->unused_link);
+        trim_locked(catalog, content->unused_since_ns);
+    }
+    return true;
+}
+
+void file_unref(File *file) {
+    if (!file || !release((OpenFile *)file))
+        return;
+    close(file->fd); /* outside the lock, since even this can wait on a file system */
+    g_free((char *)file->path);
+    g_free(file);
+}

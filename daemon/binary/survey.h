@@ -1,0 +1,35 @@
+/* Works out, from the file, what is at one place in it: its function and its unwind rule. Tables load on first use. */
+#pragma once
+
+#include "counters.h"
+#include "frame.h"
+#include "image.h"
+#include "rule.h"
+
+typedef struct Survey Survey;
+
+/* How to reach a file, and the root under which its debug file may be. */
+typedef struct {
+    int fd;
+    int (*open_root)(void *context);
+    void *context;
+} Access;
+
+typedef struct {
+    Frame *frame;
+    Rule rule;
+} Site;
+
+/* NULL if it is no ELF file. */
+Survey *survey_new(int fd, const char *path, Counters *counters);
+void survey_free(Survey *survey);
+
+Module *survey_module(const Survey *survey);
+bool survey_is_damaged(const Survey *survey);
+size_t survey_size_bytes(const Survey *survey);
+
+/*
+ * The caller owns the frame. `full` is set for a RULE_FULL. If `is_return`, the offset is that of the last byte before
+ * a return address. With a negative `access->fd`, the place is named by its offset.
+ */
+Site survey_site(Survey *survey, const Access *access, uint64_t offset, bool is_return, FullRule *full);

@@ -1,0 +1,193 @@
+#include "capture.h"
+
+#include <bpf/bpf.h>
+#include <sys/epoll.h>
+
+#include "clock.h"
+#include "descriptor.h"
+#include "log.h"
+#include "sampler.h"
+#include "sideband.h"
+
+#define HOTPLUG_INTERVAL_NS (1900 * NS_PER_MS)
+
+struct Capture {
+    const Scope *scope;
+    CaptureSink sink;
+    Counters *counters;
+    struct profd_bpf *programs;
+    struct ring_buffer *ring;
+    int epoll_fd;
+    Sideband *sideband;
+    Sampler *samplers[MAX_SAMPLERS];
+    uint64_t drain_ns;     /* when this drain began */
+    uint64_t collected_ns; /* the side-band is collected up to here */
+    uint64_t cpus_checked_ns;
+};
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Capture, capture_free)
+
+static int lineages_fd(const Capture *capture) {
+    return bpf_map__fd(capture->programs->maps.lineages);
+}
+
+static void deliver_events(Capture *capture, uint64_t time_ns) {
+    if (time_ns > capture->collected_ns) {
+        capture->collected_ns = clock_now_ns();
+        sideband_collect(capture->sideband);
+    }
+    for (Event *event; (event = sideband_next(capture->sideband, time_ns)); g_free(event))
+        capture->sink.on_event(capture->sink.context, event);
+}
+
+static int on_record(void *context, void *data, size_t size_bytes) {
+    Capture *capture = context;
+    const struct record *record = data;
+
+    deliver_events(capture, record->time_ns);
+    capture->sink.on_record(capture->sink.context, record, size_bytes);
+    /* A ring that fills as fast as it is read would never let the drain end. */
+    return record->time_ns > capture->drain_ns + 10 * NS_PER_MS ? -EAGAIN : 0;
+}
+
+void capture_drain(Capture *capture) {
+    const __u64 *counted = capture->programs->bss->counters;
+
+    capture->drain_ns = clock_now_ns();
+    ring_buffer__consume(capture->ring);
+    deliver_events(capture, capture->drain_ns);
+    capture->counters->values[COUNTER_SAMPLES_TAKEN] = counted[KERNEL_SAMPLES_TAKEN];
+    capture->counters->values[COUNTER_SAMPLES_LOST_RING] = counted[KERNEL_SAMPLES_LOST];
+}
+
+/* Of int. The kernel lists them as in "0-3,8". */
+static GArray *online_cpus(void) {
+    g_autofree char *list = descriptor_load_text(AT_FDCWD, "/sys/devices/system/cpu/online");
+    GArray *cpus = g_array_new(FALSE, FALSE, sizeof(int));
+
+    for (char *next = list; next && g_ascii_isdigit(*next); next += *next == ',') {
+        int cpu = (int)strtol(next, &next, 10);
+        int last = *next == '-' ? (int)strtol(next + 1, &next, 10) : cpu;
+
+        for (; cpu <= last && cpu < libbpf_num_possible_cpus(); cpu++)
+            g_array_append_val(cpus, cpu);
+    }
+    return cpus;
+}
+
+static int open_new_cpus(Capture *capture) {
+    g_autoptr(GArray) cpus = online_cpus();
+    int result = cpus->len ? 0 : -ENODEV;
+
+    capture->cpus_checked_ns = clock_now_ns();
+    for (guint i = 0; i < cpus->len; i++) {
+        int cpu = g_array_index(cpus, int, i);
+
+        if (sampler_is_alive(capture->samplers[0], cpu))
+            continue;
+        int r = sideband_open_cpu(capture->sideband, cpu);
+        for (int index = MAX_SAMPLERS - 1; r >= 0 && index >= 0; index--)
+            if (capture->samplers[index])
+                r = sampler_open_cpu(capture->samplers[index], cpu);
+        if (r < 0 && r != -ENODEV)
+            result = r;
+    }
+    return result;
+}
+
+void capture_tend(Capture *capture) {
+    uint64_t now_ns = clock_now_ns();
+
+    for (int index = 0; index < MAX_SAMPLERS; index++)
+        if (capture->samplers[index])
+            sampler_vary(capture->samplers[index], now_ns);
+    if (now_ns - capture->cpus_checked_ns < HOTPLUG_INTERVAL_NS)
+        return;
+    int r = open_new_cpus(capture);
+    if (r < 0)
+        log_warning("cannot sample a CPU that came online: %s", g_strerror(-r));
+}
+
+int capture_new(const Scope *scope, unsigned frequency_hz, uint32_t stack_limit_bytes, CaptureSink sink,
+                Counters *counters, Capture **ret) {
+    g_autoptr(Capture) capture = g_new(Capture, 1);
+
+    *capture = (Capture){.scope = scope, .sink = sink, .counters = counters, .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
+    int r = programs_load(scope, stack_limit_bytes, &capture->programs);
+    if (r < 0)
+        return r;
+    r = scope_mark(scope, lineages_fd(capture));
+    if (r < 0)
+        return r;
+
+    int ring_fd = bpf_map__fd(capture->programs->maps.samples);
+    capture->ring = ring_buffer__new(ring_fd, on_record, capture, NULL);
+    if (!capture->ring ||
+        epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, ring_fd, &(struct epoll_event){.events = EPOLLIN}) < 0)
+        return log_error(-errno, "cannot map the ring of samples: %s", g_strerror(errno));
+
+    capture->sideband = sideband_new(scope, lineages_fd(capture), capture->epoll_fd, counters);
+    capture->samplers[0] = sampler_new(capture->programs, 0, frequency_hz, 0, 0);
+    r = open_new_cpus(capture);
+    if (r < 0)
+        return log_error(r, "cannot open perf events: %s (profd needs CONFIG_PERF_EVENTS, and leave to use them)",
+                         g_strerror(-r));
+    *ret = g_steal_pointer(&capture);
+    return 0;
+}
+
+void capture_free(Capture *capture) {
+    if (!capture)
+        return;
+    for (int index = 0; index < MAX_SAMPLERS; index++)
+        sampler_free(capture->samplers[index]);
+    sideband_free(capture->sideband);
+    ring_buffer__free(capture->ring);
+    profd_bpf__destroy(capture->programs);
+    descriptor_close(&capture->epoll_fd);
+    g_free(capture);
+}
+
+int capture_fd(const Capture *capture) {
+    return capture->epoll_fd;
+}
+
+int capture_add_sampler(Capture *capture, unsigned frequency_hz, pid_t pid, uint32_t command) {
+    g_autoptr(GArray) cpus = online_cpus();
+    int index = 1;
+
+    while (index < MAX_SAMPLERS && capture->samplers[index])
+        index++;
+    if (index == MAX_SAMPLERS)
+        return -EBUSY;
+    capture->samplers[index] = sampler_new(capture->programs, index, frequency_hz, pid, command);
+    for (guint i = 0; i < cpus->len; i++) {
+        int r = sampler_open_cpu(capture->samplers[index], g_array_index(cpus, int, i));
+
+        if (r < 0 && r != -ENODEV) {
+            capture_remove_sampler(capture, index);
+            return r;
+        }
+    }
+    return index;
+}
+
+void capture_remove_sampler(Capture *capture, int index) {
+    g_clear_pointer(&capture->samplers[index], sampler_free);
+}
+
+int capture_mark_command(Capture *capture, pid_t pid, uint32_t command) {
+    return scope_mark_command(lineages_fd(capture), pid, command);
+}
+
+bool capture_sees(const Capture *capture, pid_t pid) {
+    return scope_contains(capture->scope, lineages_fd(capture), pid);
+}
+
+uint64_t capture_bpf_time_ns(const Capture *capture) {
+    return capture->programs->bss->counters[KERNEL_CAPTURE_NS];
+}
+
+size_t capture_ring_bytes(const Capture *capture) {
+    return bpf_map__max_entries(capture->programs->maps.samples);
+}

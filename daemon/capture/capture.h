@@ -1,0 +1,38 @@
+/* Raw samples and process events from the kernel, merged in time order. The caller serialises all calls. */
+#pragma once
+
+#include "counters.h"
+#include "event.h"
+#include "scope.h"
+
+typedef struct Capture Capture;
+
+typedef struct {
+    void (*on_record)(void *context, const struct record *record, size_t size_bytes);
+    void (*on_event)(void *context, const Event *event);
+    void *context;
+} CaptureSink;
+
+int capture_new(const Scope *scope, unsigned frequency_hz, uint32_t stack_limit_bytes, CaptureSink sink,
+                Counters *counters, Capture **ret);
+void capture_free(Capture *capture);
+
+/* Readable when a drain should not wait for its usual time. */
+int capture_fd(const Capture *capture);
+
+/* Hands the sink everything up to now. */
+void capture_drain(Capture *capture);
+
+/* Varies the periods and follows CPU hotplug. Call it at least once a second. */
+void capture_tend(Capture *capture);
+
+/* Starts a further sampler, for one process or command if those are not 0, and returns its index. */
+int capture_add_sampler(Capture *capture, unsigned frequency_hz, pid_t pid, uint32_t command);
+void capture_remove_sampler(Capture *capture, int index);
+
+int capture_mark_command(Capture *capture, pid_t pid, uint32_t command);
+bool capture_sees(const Capture *capture, pid_t pid);
+
+/* The time that the BPF programs have spent on taking samples. */
+uint64_t capture_bpf_time_ns(const Capture *capture);
+size_t capture_ring_bytes(const Capture *capture);

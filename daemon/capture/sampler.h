@@ -1,0 +1,24 @@
+/*
+ * A timer on each CPU that runs the sampling program.
+ *
+ * A fixed period would keep meeting the same phase of any work that repeats on a timer, so the period is drawn anew
+ * every few dozen ticks. The program weighs a tick by the time since the last, whatever the period was.
+ */
+#pragma once
+
+#include "programs.h"
+
+typedef struct Sampler Sampler;
+
+/* A sampler with no CPUs yet. Its samples carry `index`. */
+Sampler *sampler_new(struct profd_bpf *programs, unsigned index, unsigned frequency_hz, pid_t pid, uint32_t command);
+void sampler_free(Sampler *sampler);
+
+/* Starts, or starts again, on a CPU. */
+int sampler_open_cpu(Sampler *sampler, int cpu);
+
+/* Whether the CPU's timer has run since the last call. One whose CPU has been offline never runs again. */
+bool sampler_is_alive(Sampler *sampler, int cpu);
+
+/* Draws new periods if they are due. */
+void sampler_vary(Sampler *sampler, uint64_t now_ns);

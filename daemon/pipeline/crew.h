@@ -1,0 +1,52 @@
+/*
+ * The threads that drain the rings and work through what they held, so that one stuck target stalls nobody else.
+ *
+ * There is one worker as a rule: it waits, drains, and does the jobs in order. Reading a target's files or memory can
+ * block, so when a job has kept every worker from the rings for a few milliseconds, a watchdog starts another. Jobs
+ * with the key of a job that is being done wait behind it, in a lane of their own. Spare workers end when idle.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "counters.h"
+
+typedef struct Crew Crew;
+
+/* The start of the owner's own structure. */
+typedef struct {
+    GList link;
+    uint64_t serial;
+    uint32_t key;
+    uint32_t size_bytes;
+} Job;
+
+typedef struct {
+    void *context;
+    int fd; /* readable when a drain should not wait */
+
+    /* Both are called with the lock held. */
+    uint64_t (*drain)(void *context); /* adds jobs, and returns the longest time until the next drain */
+    void (*run)(void *context, Job *job, void *scratch); /* may let go of the lock meanwhile */
+
+    void *(*new_scratch)(void); /* each worker has its own */
+    GDestroyNotify free_scratch;
+} CrewOwner;
+
+Crew *crew_new(CrewOwner owner, GMutex *lock, Counters *counters);
+
+/* False if a worker is stuck, and still uses the owner. It is the only one to be called without the lock. */
+bool crew_free(Crew *crew);
+
+/* Takes over memory from g_malloc. */
+void crew_add(Crew *crew, Job *job);
+
+/* Whether too much is waiting, in all or for this key. */
+bool crew_is_full(const Crew *crew, uint32_t key);
+
+bool crew_is_busy_with(const Crew *crew, uint32_t key);
+
+/* Drains, and waits until all jobs so far are done. Returns the key of a stuck job that it gave up on, or 0. */
+uint32_t crew_flush(Crew *crew);

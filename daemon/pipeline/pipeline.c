@@ -1,0 +1,329 @@
+#include "pipeline.h"
+
+#include <malloc.h>
+
+#include "capture.h"
+#include "clock.h"
+#include "crew.h"
+
+#define IDLE_DRAIN_NS NS_PER_SECOND
+#define BRISK_DRAIN_NS (100 * NS_PER_MS) /* JIT code changes under its samples, and fast samplers need new periods */
+#define SWEEP_NS (10 * NS_PER_SECOND)
+#define MAX_IDLE_NS (60 * NS_PER_SECOND)
+
+enum {
+    RECORDING_BATCH_BYTES = 4 << 20
+};
+
+/* A process as the pipeline's lock guards it. Its target belongs to whoever does its job. */
+typedef struct {
+    Target *target;
+    TargetState state;
+    uint64_t seen_ns;
+} Entry;
+
+typedef enum {
+    JOB_RECORD,
+    JOB_EVENT,
+    JOB_FORGET,
+} JobType;
+
+typedef struct {
+    Job job;
+    JobType type;
+    uint64_t data[]; /* a record or an event */
+} Item;
+
+struct Pipeline {
+    const Settings *settings;
+    Counters *counters;
+    Toolkit toolkit;
+    Store *recent[N_KINDS];
+
+    GMutex lock;
+    Capture *capture;
+    Crew *crew;
+    GHashTable *entries; /* by PID */
+    GPtrArray *recordings;
+    Stack *spare_stack;
+    uint32_t n_commands;
+    uint64_t lost_ns;
+    uint64_t swept_ns;
+    uint64_t volatile_ns; /* when JIT code was last sampled */
+};
+
+static void add_job(Pipeline *pipeline, JobType type, pid_t pid, const void *data, size_t size_bytes) {
+    Item *item = g_malloc(sizeof *item + size_bytes);
+
+    *item = (Item){{.key = pid, .size_bytes = sizeof *item + size_bytes}, type};
+    if (data)
+        memcpy(item->data, data, size_bytes);
+    crew_add(pipeline->crew, &item->job);
+}
+
+static void store_sample(Pipeline *pipeline, const struct record *record, Origin *origin, const Stack *stack) {
+    Sample sample = {.time_ns = record->time_ns, .weight = record->weight, .count = 1};
+    bool is_wanted = record->sampler == 0;
+
+    if (is_wanted)
+        store_add(pipeline->recent[KIND_CPU], sample, origin, stack);
+    for (guint i = 0; i < pipeline->recordings->len; i++) {
+        const Recording *recording = pipeline->recordings->pdata[i];
+
+        if (recording_wants(recording, record, origin)) {
+            store_add(recording->store, sample, origin, stack);
+            is_wanted = true;
+        }
+    }
+    counters_add(pipeline->counters, is_wanted ? COUNTER_SAMPLES_STORED : COUNTER_SAMPLES_UNWANTED, 1);
+    if (is_wanted && stack->is_complete)
+        counters_add(pipeline->counters, COUNTER_SAMPLES_COMPLETE, 1);
+    if (record->flags & RECORD_STACK_DROPPED)
+        counters_add(pipeline->counters, COUNTER_STACKS_LOST, 1);
+}
+
+static void on_record(void *context, const struct record *record, size_t size_bytes) {
+    Pipeline *pipeline = context;
+
+    if (record->type == RECORD_EXIT) {
+        add_job(pipeline, JOB_FORGET, (pid_t)record->pid, NULL, 0);
+    } else if (!crew_is_full(pipeline->crew, record->pid)) {
+        add_job(pipeline, JOB_RECORD, (pid_t)record->pid, record, size_bytes);
+    } else {
+        Origin *origin = toolkit_sample(&pipeline->toolkit, record, STEP_STACK_DROPPED, pipeline->spare_stack);
+
+        store_sample(pipeline, record, origin, pipeline->spare_stack);
+        counters_add(pipeline->counters, COUNTER_STACKS_LOST, !(record->flags & RECORD_STACK_DROPPED));
+        origin_unref(origin);
+    }
+}
+
+static void on_event(void *context, const Event *event) {
+    Pipeline *pipeline = context;
+
+    if (event->type != EVENT_LOST && !crew_is_full(pipeline->crew, event->pid)) {
+        add_job(pipeline, JOB_EVENT, event->pid, event, sizeof *event + strlen(event->path) + 1);
+        return;
+    }
+    counters_add(pipeline->counters, COUNTER_EVENTS_LOST, event->type != EVENT_LOST);
+    pipeline->lost_ns = event->time_ns;
+}
+
+static void sweep(Pipeline *pipeline, uint64_t now_ns) {
+    uint64_t kept_ns = 60 * NS_PER_SECOND * pipeline->settings->recent_minutes;
+    GHashTableIter next;
+    void *pid, *entry;
+
+    pipeline->swept_ns = now_ns;
+    g_hash_table_iter_init(&next, pipeline->entries);
+    while (g_hash_table_iter_next(&next, &pid, &entry))
+        if (((Entry *)entry)->seen_ns + MAX_IDLE_NS < now_ns &&
+            !crew_is_busy_with(pipeline->crew, GPOINTER_TO_INT(pid)))
+            add_job(pipeline, JOB_FORGET, GPOINTER_TO_INT(pid), NULL, 0);
+    for (int kind = 0; kind < N_KINDS; kind++)
+        store_expire(pipeline->recent[kind], now_ns - MIN(kept_ns, now_ns));
+    catalog_trim(pipeline->toolkit.catalog);
+    malloc_trim(0);
+}
+
+static uint64_t drain(void *context) {
+    Pipeline *pipeline = context;
+    uint64_t now_ns = clock_now_ns();
+
+    if (now_ns - pipeline->swept_ns > SWEEP_NS)
+        sweep(pipeline, now_ns);
+    capture_drain(pipeline->capture);
+    capture_tend(pipeline->capture);
+    bool is_brisk = pipeline->recordings->len || now_ns < pipeline->volatile_ns + 2 * IDLE_DRAIN_NS ||
+                    pipeline->settings->frequency_hz > 200;
+    return is_brisk ? BRISK_DRAIN_NS : IDLE_DRAIN_NS;
+}
+
+static Entry *find_entry(const Pipeline *pipeline, pid_t pid) {
+    return g_hash_table_lookup(pipeline->entries, GINT_TO_POINTER(pid));
+}
+
+static void free_entry(void *entry) {
+    target_free(((Entry *)entry)->target);
+    g_free(entry);
+}
+
+static void forget(Pipeline *pipeline, pid_t pid) {
+    Entry *entry = find_entry(pipeline, pid);
+
+    if (!entry)
+        return;
+    g_hash_table_steal(pipeline->entries, GINT_TO_POINTER(pid));
+    g_mutex_unlock(&pipeline->lock);
+    free_entry(entry);
+    g_mutex_lock(&pipeline->lock);
+}
+
+static Entry *renew(Pipeline *pipeline, pid_t pid, uint64_t time_ns) {
+    Entry *entry = g_new(Entry, 1);
+
+    forget(pipeline, pid);
+    *entry = (Entry){.target = target_new(pid, &pipeline->toolkit), .seen_ns = time_ns};
+    g_hash_table_insert(pipeline->entries, GINT_TO_POINTER(pid), entry);
+    return entry;
+}
+
+static void handle_record(Pipeline *pipeline, const struct record *record, Stack *stack) {
+    Entry *entry = find_entry(pipeline, (pid_t)record->pid);
+    uint64_t lost_ns = pipeline->lost_ns;
+
+    if (!entry || ((record->flags & RECORD_USER) && !process_matches(entry->target->process, record)))
+        entry = renew(pipeline, (pid_t)record->pid, record->time_ns);
+    g_mutex_unlock(&pipeline->lock);
+    Origin *origin = target_sample(entry->target, record, lost_ns, stack);
+    g_mutex_lock(&pipeline->lock);
+    store_sample(pipeline, record, origin, stack);
+    entry->seen_ns = record->time_ns;
+    entry->state = target_state(entry->target);
+    if (entry->state.is_volatile)
+        pipeline->volatile_ns = record->time_ns;
+}
+
+static void handle_event(Pipeline *pipeline, const Event *event) {
+    Entry *entry =
+        event->type == EVENT_MAP ? find_entry(pipeline, event->pid) : renew(pipeline, event->pid, event->time_ns);
+    const Entry *parent = event->type == EVENT_FORK ? find_entry(pipeline, event->parent) : NULL;
+
+    if (event->type == EVENT_EXEC) {
+        process_begin(entry->target->process, NULL, event->time_ns);
+    } else if (parent && !crew_is_busy_with(pipeline->crew, event->parent)) {
+        process_begin(entry->target->process, parent->target->process, event->time_ns);
+    } else if (event->type == EVENT_MAP && entry) {
+        g_mutex_unlock(&pipeline->lock);
+        process_map(entry->target->process, event);
+        g_mutex_lock(&pipeline->lock);
+    }
+}
+
+static void run(void *context, Job *job, void *stack) {
+    const Item *item = (const Item *)job;
+
+    if (item->type == JOB_RECORD)
+        handle_record(context, (const struct record *)item->data, stack);
+    else if (item->type == JOB_EVENT)
+        handle_event(context, (const Event *)item->data);
+    else
+        forget(context, (pid_t)job->key);
+}
+
+static void *new_stack(void) {
+    return stack_new();
+}
+
+int pipeline_new(const Scope *scope, const Settings *settings, Counters *counters, Pipeline **ret) {
+    Pipeline *pipeline = g_new(Pipeline, 1);
+
+    *pipeline = (Pipeline){
+        .settings = settings,
+        .counters = counters,
+        .toolkit = toolkit_make(counters),
+        .entries = g_hash_table_new_full(NULL, NULL, NULL, free_entry),
+        .recordings = g_ptr_array_new(),
+        .spare_stack = stack_new(),
+    };
+    for (int kind = 0; kind < N_KINDS; kind++)
+        pipeline->recent[kind] = store_new((size_t)settings->recent_memory_mb << 20, counters);
+    int r = capture_new(scope, settings->frequency_hz, settings->stack_limit_kb * 1024,
+                        (CaptureSink){on_record, on_event, pipeline}, counters, &pipeline->capture);
+    if (r < 0) {
+        pipeline_free(pipeline);
+        return r;
+    }
+    CrewOwner owner = {pipeline, capture_fd(pipeline->capture), drain, run, new_stack, (GDestroyNotify)stack_free};
+    g_mutex_lock(&pipeline->lock);
+    pipeline->crew = crew_new(owner, &pipeline->lock, counters);
+    g_mutex_unlock(&pipeline->lock);
+    *ret = pipeline;
+    return 0;
+}
+
+bool pipeline_free(Pipeline *pipeline) {
+    if (pipeline->crew && !crew_free(pipeline->crew))
+        return false;
+    capture_free(pipeline->capture);
+    g_hash_table_unref(pipeline->entries);
+    g_ptr_array_unref(pipeline->recordings);
+    stack_free(pipeline->spare_stack);
+    for (int kind = 0; kind < N_KINDS; kind++)
+        store_free(pipeline->recent[kind]);
+    toolkit_clear(&pipeline->toolkit);
+    g_free(pipeline);
+    return true;
+}
+
+pid_t pipeline_flush(Pipeline *pipeline) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
+
+    return (pid_t)crew_flush(pipeline->crew);
+}
+
+Store *pipeline_recent(Pipeline *pipeline, const Kind *kind) {
+    return pipeline->recent[kind->id];
+}
+
+bool pipeline_sees(Pipeline *pipeline, pid_t pid) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
+
+    return capture_sees(pipeline->capture, pid);
+}
+
+TargetState pipeline_target_state(Pipeline *pipeline, pid_t pid) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
+    const Entry *entry = find_entry(pipeline, pid);
+
+    return entry ? entry->state : (TargetState){0};
+}
+
+int pipeline_start(Pipeline *pipeline, Recording *recording) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
+    pid_t only_pid = recording->selector.n_pids == 1 ? (pid_t)recording->selector.pids[0] : 0;
+    int r = 0;
+
+    if (recording->command_pid) {
+        recording->command = ++pipeline->n_commands;
+        r = capture_mark_command(pipeline->capture, recording->command_pid, recording->command);
+    }
+    if (r >= 0 && recording->frequency_hz)
+        r = recording->sampler =
+            capture_add_sampler(pipeline->capture, recording->frequency_hz, only_pid, recording->command);
+    if (r < 0)
+        return r;
+    recording->since_ns = clock_now_ns();
+    recording->until_ns = UINT64_MAX;
+    recording->store = store_new(SIZE_MAX, pipeline->counters);
+    g_ptr_array_add(pipeline->recordings, recording);
+    return 0;
+}
+
+Store *pipeline_collect(Pipeline *pipeline, Recording *recording) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
+    Store *full = recording->store;
+
+    if (store_state(full).size_bytes < RECORDING_BATCH_BYTES)
+        return NULL;
+    recording->store = store_new(SIZE_MAX, pipeline->counters);
+    return full;
+}
+
+pid_t pipeline_stop(Pipeline *pipeline, Recording *recording) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
+
+    recording->until_ns = clock_now_ns();
+    if (recording->sampler)
+        capture_remove_sampler(pipeline->capture, recording->sampler);
+    pid_t stuck = (pid_t)crew_flush(pipeline->crew);
+    g_ptr_array_remove_fast(pipeline->recordings, recording);
+    return stuck;
+}
+
+PipelineState pipeline_state(Pipeline *pipeline) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
+
+    return (PipelineState){g_hash_table_size(pipeline->entries), pipeline->recordings->len,
+                           capture_ring_bytes(pipeline->capture), capture_bpf_time_ns(pipeline->capture)};
+}

@@ -1,0 +1,41 @@
+/* The way from the kernel's rings to the stores. Any thread may call. */
+#pragma once
+
+#include "recording.h"
+#include "scope.h"
+#include "settings.h"
+#include "target.h"
+
+typedef struct Pipeline Pipeline;
+
+int pipeline_new(const Scope *scope, const Settings *settings, Counters *counters, Pipeline **ret);
+
+/* False if a read of a target is stuck. Everything that the pipeline uses must then stay until the process ends. */
+bool pipeline_free(Pipeline *pipeline);
+
+/* Waits until every sample so far is stored. Returns a process whose samples are stuck, or 0. */
+pid_t pipeline_flush(Pipeline *pipeline);
+
+Store *pipeline_recent(Pipeline *pipeline, const Kind *kind);
+
+/* Whether a live process is within the daemon's scope. */
+bool pipeline_sees(Pipeline *pipeline, pid_t pid);
+
+TargetState pipeline_target_state(Pipeline *pipeline, pid_t pid);
+
+int pipeline_start(Pipeline *pipeline, Recording *recording);
+
+/* Hands over the recording's samples so far if they have grown large, or else returns NULL. */
+Store *pipeline_collect(Pipeline *pipeline, Recording *recording);
+
+/* Ends a recording, whose store then is the caller's. Returns as pipeline_flush does. */
+pid_t pipeline_stop(Pipeline *pipeline, Recording *recording);
+
+typedef struct {
+    uint64_t n_processes;
+    uint64_t n_recordings;
+    uint64_t ring_bytes;
+    uint64_t bpf_time_ns;
+} PipelineState;
+
+PipelineState pipeline_state(Pipeline *pipeline);

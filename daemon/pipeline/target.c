@@ -1,0 +1,117 @@
+#include "target.h"
+
+#include "jitdump.h"
+#include "perf_map.h"
+
+enum {
+    MAX_ORIGINS = 3 << 11 /* most are then of threads that have ended */
+};
+
+static const RuntimeType *const RUNTIME_TYPES[MAX_RUNTIMES] = {&JITDUMP_RUNTIME, &PERF_MAP_RUNTIME};
+
+Toolkit toolkit_make(Counters *counters) {
+    return (Toolkit){catalog_new(counters), cgroup_names_new(), kernel_names_new(), unwinder_new(), counters};
+}
+
+void toolkit_clear(Toolkit *toolkit) {
+    catalog_free(toolkit->catalog);
+    cgroup_names_free(toolkit->cgroups);
+    kernel_names_free(toolkit->kernel_names);
+    unwinder_free(toolkit->unwinder);
+}
+
+Target *target_new(pid_t pid, const Toolkit *toolkit) {
+    Target *target = g_new(Target, 1);
+
+    *target = (Target){
+        .process = process_new(pid, toolkit->catalog, toolkit->counters),
+        .probed_generation = UINT32_MAX,
+        .origins = TABLE_OF(Origin *),
+        .toolkit = toolkit,
+    };
+    return target;
+}
+
+static void clear_origin(void *slot) {
+    origin_unref(*(Origin **)slot);
+}
+
+void target_free(Target *target) {
+    if (!target)
+        return;
+    for (int i = 0; i < MAX_RUNTIMES; i++)
+        if (target->runtimes.all[i])
+            target->runtimes.all[i]->type->free(target->runtimes.all[i]);
+    table_clear(&target->origins, clear_origin);
+    process_free(target->process);
+    g_free(target);
+}
+
+static void probe_runtimes(Target *target) {
+    if (target->probed_generation == target->process->generation)
+        return;
+    target->probed_generation = target->process->generation;
+    for (int i = 0; i < MAX_RUNTIMES; i++)
+        if (!target->runtimes.all[i] && RUNTIME_TYPES[i])
+            target->runtimes.all[i] = RUNTIME_TYPES[i]->probe(target->process);
+}
+
+static Origin *make_origin(const Toolkit *toolkit, const struct record *record, Module *program) {
+    g_autoptr(GRefString) cgroup = cgroup_names_find(toolkit->cgroups, record->cgroup_id);
+
+    return origin_new(record, cgroup, program);
+}
+
+static void begin_stack(const Toolkit *toolkit, const struct record *record, Stack *stack) {
+    stack_reset(stack);
+    if (record->n_kernel_frames)
+        kernel_names_push(toolkit->kernel_names, (const uint64_t *)(record + 1), record->n_kernel_frames,
+                          record->time_ns, stack);
+}
+
+Origin *target_sample(Target *target, const struct record *record, uint64_t lost_ns, Stack *stack) {
+    const Toolkit *toolkit = target->toolkit;
+
+    begin_stack(toolkit, record, stack);
+    if (record->flags & RECORD_USER) {
+        process_meet(target->process, record, lost_ns);
+        probe_runtimes(target);
+        unwinder_walk(toolkit->unwinder, record, target->process, &target->runtimes, stack);
+    } else if (!stack->n_frames) {
+        unwinder_give_up(toolkit->unwinder, STEP_STACK_DROPPED, stack);
+    }
+
+    Module *program = process_program(target->process);
+    if (target->origins.n_entries >= MAX_ORIGINS)
+        table_clear(&target->origins, clear_origin);
+    Origin **origin = table_add(&target->origins, record->tid);
+    if (!*origin || !origin_describes(*origin, record, program)) {
+        origin_unref(*origin);
+        *origin = make_origin(toolkit, record, program);
+    }
+    return *origin;
+}
+
+Origin *toolkit_sample(const Toolkit *toolkit, const struct record *record, Step failure, Stack *stack) {
+    stack_reset(stack);
+    unwinder_give_up(toolkit->unwinder, failure, stack);
+    return make_origin(toolkit, record, NULL);
+}
+
+TargetState target_state(const Target *target) {
+    const File *program = target->process->program;
+    TargetState state = {0};
+
+    for (int i = MAX_RUNTIMES; i-- > 0;) {
+        const Runtime *runtime = target->runtimes.all[i];
+
+        if (!runtime)
+            continue;
+        state.runtime = runtime->is_active ? runtime->type->name : state.runtime;
+        state.note = runtime->note ? runtime->note : state.note;
+        state.is_volatile |= runtime->is_volatile;
+    }
+    if (!state.note && program && binary_is_damaged(program->binary))
+        state.note = "its program is a damaged ELF file (install or build it again)";
+    return state;
+}

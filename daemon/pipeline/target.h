@@ -1,0 +1,46 @@
+/* All that the daemon knows of one process, and the making of its samples. One thread at a time may use a target. */
+#pragma once
+
+#include "cgroup_names.h"
+#include "kernel_names.h"
+#include "origin.h"
+#include "table.h"
+#include "unwinder.h"
+
+/* What all targets share. */
+typedef struct {
+    Catalog *catalog;
+    CgroupNames *cgroups;
+    KernelNames *kernel_names;
+    Unwinder *unwinder;
+    Counters *counters;
+} Toolkit;
+
+Toolkit toolkit_make(Counters *counters);
+void toolkit_clear(Toolkit *toolkit);
+
+typedef struct {
+    Process *process;
+    Runtimes runtimes;
+    uint32_t probed_generation;
+    Table origins; /* by thread */
+    const Toolkit *toolkit;
+} Target;
+
+Target *target_new(pid_t pid, const Toolkit *toolkit);
+void target_free(Target *target);
+
+/* Unwinds and names a sample. The origin is the target's. Events may have been lost up to `lost_ns`. */
+Origin *target_sample(Target *target, const struct record *record, uint64_t lost_ns, Stack *stack);
+
+/* The same without a look at the process, for a sample that cannot wait for it. The caller owns the origin. */
+Origin *toolkit_sample(const Toolkit *toolkit, const struct record *record, Step failure, Stack *stack);
+
+/* For `ps`. The strings are never freed, and may be NULL. */
+typedef struct {
+    const char *runtime;
+    const char *note;
+    bool is_volatile;
+} TargetState;
+
+TargetState target_state(const Target *target);

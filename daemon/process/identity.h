@@ -1,0 +1,23 @@
+/* Which process is meant, and safe ways into its /proc directory: its number may by now be another's. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+typedef struct {
+    pid_t pid;
+    pid_t tid; /* a thread that ran lately, since the first one may have ended */
+    uint64_t start_time_ns;
+    uint64_t exec_id;
+    uint64_t start_stack; /* 0 until a sample has told the rest */
+} Identity;
+
+/* Opens an entry of the process's /proc directory. Fails with -ESRCH if it has ended or runs another program. */
+int identity_open(const Identity *identity, const char *name, int flags);
+
+/* The whole of such an entry, or NULL. */
+char *identity_load(const Identity *identity, const char *name);
+
+/* Whether the process has not ended, whatever it runs now. */
+bool identity_is_alive(pid_t pid, uint64_t start_time_ns);

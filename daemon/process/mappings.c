@@ -1,0 +1,51 @@
+#include "mappings.h"
+
+#include <fnmatch.h>
+
+enum {
+    MAX_MAPPINGS = 1 << 17 /* twice the kernel's default limit */
+};
+
+static void hold(void *mapping) {
+    file_ref(((Mapping *)mapping)->file);
+    module_ref(((Mapping *)mapping)->unopened);
+}
+
+static void release(void *mapping) {
+    file_unref(((Mapping *)mapping)->file);
+    module_unref(((Mapping *)mapping)->unopened);
+}
+
+GArray *mappings_new(void) {
+    GArray *mappings = g_array_new(FALSE, FALSE, sizeof(Mapping));
+
+    g_array_set_clear_func(mappings, release);
+    return mappings;
+}
+
+GArray *mappings_copy(GArray *mappings) {
+    GArray *copy = g_array_append_vals(mappings_new(), mappings->data, mappings->len);
+
+    for (guint i = 0; i < copy->len; i++)
+        hold(&g_array_index(copy, Mapping, i));
+    return copy;
+}
+
+bool mappings_add(GArray *mappings, Mapping mapping) {
+    ranges_add(mappings, &mapping, hold);
+    if (mappings->len <= MAX_MAPPINGS)
+        return true;
+    /* What is left over is unknown rather than stale. */
+    g_array_set_size(mappings, MAX_MAPPINGS);
+    return false;
+}
+
+const Mapping *mappings_find_file(GArray *mappings, const char *pattern) {
+    for (guint i = mappings->len; i-- > 0;) {
+        const Mapping *mapping = &g_array_index(mappings, Mapping, i);
+
+        if (mapping->file && fnmatch(pattern, basename(mapping->file->path), 0) == 0)
+            return mapping;
+    }
+    return NULL;
+}

@@ -1,0 +1,22 @@
+/* The executable memory of one process, as an array of ranges. */
+#pragma once
+
+#include "catalog.h"
+#include "ranges.h"
+
+typedef struct {
+    Range range;
+    uint64_t bias; /* an address minus its offset in the file */
+    uint64_t inode;
+    File *file;       /* NULL for anonymous memory */
+    Module *unopened; /* instead of a file that could not be opened */
+} Mapping;
+
+GArray *mappings_new(void);
+GArray *mappings_copy(GArray *mappings);
+
+/* Replaces whatever the mapping overlaps, and takes over its references. False if there are too many. */
+bool mappings_add(GArray *mappings, Mapping mapping);
+
+/* The lowest mapping of a file whose name matches a pattern with `*`, or NULL. */
+const Mapping *mappings_find_file(GArray *mappings, const char *pattern);

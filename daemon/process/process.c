@@ -1,0 +1,164 @@
+#include "process.h"
+
+#include <sys/sysmacros.h>
+
+#include "clock.h"
+#include "descriptor.h"
+#include "mapped_file.h"
+
+enum {
+    REST_AFTER_READ = 200 /* times what the read took, so that re-reading costs half a percent at most */
+};
+
+Process *process_new(pid_t pid, Catalog *catalog, Counters *counters) {
+    Process *process = g_new(Process, 1);
+
+    *process = (Process){
+        .identity = {.pid = pid, .tid = pid},
+        .mappings = mappings_new(),
+        .memory_fd = -1,
+        .catalog = catalog,
+        .counters = counters,
+    };
+    return process;
+}
+
+void process_free(Process *process) {
+    if (!process)
+        return;
+    g_array_unref(process->mappings);
+    file_unref(process->program);
+    descriptor_close(&process->memory_fd);
+    g_free(process);
+}
+
+void process_begin(Process *process, const Process *parent, uint64_t time_ns) {
+    process->followed_ns = parent ? parent->followed_ns : time_ns;
+    if (!parent)
+        return;
+    g_array_unref(process->mappings);
+    process->mappings = mappings_copy(parent->mappings);
+    process->program = file_ref(parent->program);
+    process->has_jit = parent->has_jit;
+    process->generation = parent->generation;
+}
+
+static Mapping make_mapping(Process *process, GArray *known, const Event *map) {
+    Mapping mapping = {.range = {map->start, map->end}, .bias = map->start - map->offset, .inode = map->inode};
+    const Mapping *same = known ? ranges_find(known, map->start) : NULL;
+
+    if (g_str_equal(map->path, "[vdso]") && map->start > UINT32_MAX) {
+        mapping.bias = map->start;
+        mapping.file = catalog_vdso(process->catalog);
+    } else if (!map->inode || g_str_has_prefix(map->path, "/dev/zero")) {
+        process->has_jit |= !g_str_equal(map->path, "[vsyscall]");
+    } else if (same && same->inode == map->inode && same->file) {
+        mapping.file = file_ref(same->file);
+    } else if (!(mapping.file = mapped_file_open(process->catalog, &process->identity, map))) {
+        mapping.unopened = module_new(map->path, NULL, true);
+    }
+    return mapping;
+}
+
+static void add(Process *process, Mapping mapping) {
+    if (!mappings_add(process->mappings, mapping))
+        counters_add(process->counters, COUNTER_MAPPINGS_DROPPED, 1);
+    process->generation += mapping.inode != 0;
+}
+
+void process_map(Process *process, const Event *map) {
+    if (!process->followed_ns || map->start >= map->end)
+        return;
+    Mapping mapping = make_mapping(process, NULL, map);
+    /* The kernel maps the program before anything else. */
+    if (!process->program && !process->generation)
+        process->program = file_ref(mapping.file);
+    add(process, mapping);
+}
+
+/* A line of /proc/PID/maps, if it is of executable memory. */
+static Event *parse_line(char *line, uint64_t time_ns) {
+    Event map = {.type = EVENT_MAP, .time_ns = time_ns};
+
+    map.start = strtoull(line, &line, 16);
+    map.end = strtoull(line + 1, &line, 16);
+    if (strlen(line) < sizeof " r-xp" || line[3] != 'x')
+        return NULL;
+    map.offset = strtoull(line + strlen(" r-xp"), &line, 16);
+    unsigned major = strtoul(line, &line, 16);
+    map.device = makedev(major, strtoul(line + 1, &line, 16));
+    map.inode = strtoull(line, &line, 10);
+    return event_new(map, line + strspn(line, " "));
+}
+
+static bool read_mappings(Process *process) {
+    uint64_t start_ns = clock_now_ns();
+    g_autofree char *text = identity_load(&process->identity, "maps");
+    g_autoptr(GPtrArray) maps = g_ptr_array_new_with_free_func(g_free);
+
+    if (!text || !*text)
+        return false;
+    for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
+        Event *map = parse_line(line, start_ns);
+
+        if (map)
+            g_ptr_array_add(maps, map);
+    }
+    g_autoptr(GArray) known = g_steal_pointer(&process->mappings);
+    process->mappings = mappings_new();
+    for (guint i = maps->len; i-- > 0;)
+        add(process, make_mapping(process, known, maps->pdata[i]));
+
+    scoped_fd program_fd = process->program ? -1 : identity_open(&process->identity, "exe", O_PATH);
+    if (program_fd >= 0) {
+        g_autofree char *path = descriptor_path(program_fd);
+
+        process->program = catalog_open(process->catalog, program_fd, path ? path : "");
+    }
+    process->followed_ns = start_ns;
+    return true;
+}
+
+bool process_refresh(Process *process) {
+    uint64_t start_ns = clock_now_ns();
+
+    if (start_ns < process->next_read_ns)
+        return false;
+    uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    bool is_read = read_mappings(process);
+    process->next_read_ns = start_ns + REST_AFTER_READ * (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
+    return is_read;
+}
+
+bool process_matches(const Process *process, const struct record *record) {
+    const Identity *identity = &process->identity;
+
+    return !identity->start_stack ||
+           (identity->start_time_ns == record->start_time_ns && identity->exec_id == record->exec_id);
+}
+
+void process_meet(Process *process, const struct record *record, uint64_t lost_ns) {
+    process->identity =
+        (Identity){(pid_t)record->pid, (pid_t)record->tid, record->start_time_ns, record->exec_id, record->start_stack};
+    if (process->followed_ns <= lost_ns)
+        process_refresh(process);
+}
+
+Module *process_program(const Process *process) {
+    return process->program ? binary_module(process->program->binary, process->program->fd) : NULL;
+}
+
+size_t process_read(Process *process, uint64_t address, void *buffer, size_t size) {
+    if (process->memory_fd == -1)
+        process->memory_fd = identity_open(&process->identity, "mem", O_RDONLY);
+    ssize_t n_read = process->memory_fd < 0 ? 0 : pread(process->memory_fd, buffer, size, (off_t)address);
+    return MAX(n_read, 0);
+}
+
+static int open_root(void *context) {
+    return identity_open(&((Process *)context)->identity, "root", O_PATH);
+}
+
+Access process_access(Process *process, const File *file) {
+    return (Access){file->fd, open_root, process};
+}

@@ -1,0 +1,122 @@
+#include "jit_names.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "descriptor.h"
+#include "ranges.h"
+#include "table.h"
+
+enum {
+    BUCKET_BITS = 16, /* entries are sorted within a bucket of addresses, so that adding one moves few others */
+    MAX_CODE_BYTES = 1 << 28,
+    MAX_ENTRIES = 1 << 19,
+    MAX_BUCKETS = 1 << 16,
+};
+
+typedef struct {
+    Range range;
+    uint64_t name_offset;
+    uint32_t name_length;
+    uint32_t name_hash;
+    Frame *frame;
+} Entry;
+
+struct JitNames {
+    Table buckets; /* of arrays of Entry */
+    size_t n_entries;
+    Module *module;
+    Counters *counters;
+};
+
+JitNames *jit_names_new(Counters *counters) {
+    JitNames *names = g_new(JitNames, 1);
+
+    *names = (JitNames){TABLE_OF(GArray *), 0, module_new("[jit]", NULL, false), counters};
+    return names;
+}
+
+static void clear_bucket(void *slot) {
+    g_array_unref(*(GArray **)slot);
+}
+
+void jit_names_clear(JitNames *names) {
+    table_clear(&names->buckets, clear_bucket);
+    names->n_entries = 0;
+}
+
+void jit_names_free(JitNames *names) {
+    if (!names)
+        return;
+    jit_names_clear(names);
+    module_unref(names->module);
+    g_free(names);
+}
+
+static void forget_frame(void *entry) {
+    ((Entry *)entry)->frame = NULL;
+}
+
+static void clear_entry(void *entry) {
+    frame_unref(((Entry *)entry)->frame);
+}
+
+static void add(JitNames *names, Entry entry, uint64_t start, uint64_t size_bytes) {
+    if (size_bytes > MAX_CODE_BYTES || start > INT64_MAX) {
+        counters_add(names->counters, COUNTER_JIT_ENTRIES_DAMAGED, 1);
+        return;
+    }
+    /* Starting afresh loses old names. Leaving new ones out would let old ones stand for other code. */
+    if (names->n_entries >= MAX_ENTRIES || names->buckets.n_entries >= MAX_BUCKETS) {
+        counters_add(names->counters, COUNTER_JIT_ENTRIES_DROPPED, names->n_entries);
+        jit_names_clear(names);
+    }
+    for (uint64_t end = start + size_bytes; start < end; start = entry.range.end) {
+        GArray **bucket = table_add(&names->buckets, start >> BUCKET_BITS);
+
+        if (!*bucket) {
+            *bucket = g_array_new(FALSE, FALSE, sizeof(Entry));
+            g_array_set_clear_func(*bucket, clear_entry);
+        }
+        entry.range = (Range){start, MIN(end, ((start >> BUCKET_BITS) + 1) << BUCKET_BITS)};
+        names->n_entries -= (*bucket)->len;
+        ranges_add(*bucket, &entry, forget_frame);
+        names->n_entries += (*bucket)->len;
+    }
+}
+
+void jit_names_add(JitNames *names, uint64_t start, uint64_t size_bytes, const char *name, size_t length,
+                   uint64_t offset) {
+    length = MIN(length, MAX_NAME_BYTES);
+    add(names, (Entry){.name_offset = offset, .name_length = length, .name_hash = XXH3_64bits(name, length)}, start,
+        size_bytes);
+}
+
+static Entry *find(const JitNames *names, uint64_t address) {
+    GArray **bucket = table_find(&names->buckets, address >> BUCKET_BITS);
+
+    return bucket ? ranges_find(*bucket, address) : NULL;
+}
+
+void jit_names_move(JitNames *names, uint64_t from, uint64_t to, uint64_t size_bytes) {
+    const Entry *old = find(names, from);
+
+    if (old)
+        add(names, (Entry){{0}, old->name_offset, old->name_length, old->name_hash, NULL}, to, size_bytes);
+}
+
+int jit_names_find(JitNames *names, int fd, uint64_t address, Frame **ret) {
+    Entry *entry = find(names, address);
+
+    if (!entry)
+        return -ENOENT;
+    if (!entry->frame) {
+        g_autofree char *name = descriptor_load(fd, entry->name_offset, entry->name_length);
+
+        if (!name || (uint32_t)XXH3_64bits(name, entry->name_length) != entry->name_hash)
+            return -ESTALE;
+        entry->frame = frame_new_plain(names->module, name, true);
+    }
+    *ret = entry->frame;
+    return 0;
+}

@@ -1,0 +1,70 @@
+#include "connection.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "descriptor.h"
+#include "log.h"
+#include "requests.h"
+
+enum {
+    MAX_PAUSE_SECONDS = 10, /* within a message, either way */
+    MAX_IDLE_MS = 10 * 60 * 1000,
+};
+
+static int answer(Exchange *exchange, const Wire__Request *request, int passed_fd) {
+    switch (request->body_case) {
+    case WIRE__REQUEST__BODY_QUERY:
+        return request_query(exchange, request->query);
+    case WIRE__REQUEST__BODY_RECORDING:
+        return request_recording(exchange, request->recording, passed_fd);
+    case WIRE__REQUEST__BODY_PROCESSES:
+        return request_processes(exchange, request->processes);
+    case WIRE__REQUEST__BODY_STATUS:
+        return request_status(exchange);
+    case WIRE__REQUEST__BODY_STOP:
+        return 0;
+    default:
+        return -EBADMSG;
+    }
+}
+
+static int serve_request(const Service *service, int fd) {
+    g_auto(Exchange) exchange = {.service = service, .fd = fd};
+    g_autoptr(Wire__Request) request = NULL;
+    scoped_fd passed_fd = -1;
+
+    if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){fd, POLLIN, 0}, 1, MAX_IDLE_MS)) <= 0)
+        return -ENOTCONN;
+    int r = framing_receive(fd, &wire__request__descriptor, MAX_REQUEST_BYTES, &request, &passed_fd);
+    if (r >= 0)
+        r = answer(&exchange, request, passed_fd);
+    if (r == -EBADMSG || r == -EMSGSIZE)
+        exchange_refuse(&exchange, "that is %s (use the profctl that came with this daemon)",
+                        r == -EBADMSG ? "no request that profd knows" : "too large a message");
+    return r;
+}
+
+void connection_serve(const Service *service, int fd) {
+    struct timeval pause = {.tv_sec = MAX_PAUSE_SECONDS};
+    struct ucred peer = {.uid = (uid_t)-1};
+    int r;
+
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &pause, sizeof pause);
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &pause, sizeof pause);
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    if (peer.uid != 0) {
+        exchange_refuse(&(Exchange){.fd = fd}, "only root may use the daemon (run profctl with sudo)");
+        return;
+    }
+    do
+        r = serve_request(service, fd);
+    while (r >= 0);
+    if (r == -ENOTCONN || r == -EPIPE || r == -ECONNRESET)
+        return;
+    counters_add(service->counters, COUNTER_CLIENTS_DROPPED, 1);
+    log_warning("dropped the client with PID %d: %s", peer.pid,
+                r == -EAGAIN                      ? "it stopped reading, or stopped in the middle of a request"
+                : r == -EBADMSG || r == -EMSGSIZE ? "it sent something that is no request"
+                                                  : g_strerror(-r));
+}

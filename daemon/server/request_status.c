@@ -1,0 +1,51 @@
+#include <unistd.h>
+
+#include "clock.h"
+#include "proc_status.h"
+#include "requests.h"
+
+static void add_figure(GPtrArray *figures, const char *key, const char *meaning, uint64_t value, bool is_loss) {
+    Wire__Figure figure = WIRE__FIGURE__INIT;
+
+    figure.key = (char *)key;
+    figure.meaning = (char *)meaning;
+    figure.value = value;
+    figure.is_loss = is_loss;
+    g_ptr_array_add(figures, g_memdup2(&figure, sizeof figure));
+}
+
+static void add_own_cost(GPtrArray *figures, const PipelineState *state) {
+    add_figure(figures, "daemon_cpu_ns", "CPU time of the daemon", clock_read_ns(CLOCK_PROCESS_CPUTIME_ID), false);
+    add_figure(figures, "bpf_cpu_ns", "CPU time in BPF", state->bpf_time_ns, false);
+    add_figure(figures, "heap_bytes", "Memory of the daemon's own", proc_status_read(getpid(), "RssAnon") * 1024,
+               false);
+    add_figure(figures, "ring_bytes", "Memory of the rings", state->ring_bytes, false);
+}
+
+int request_status(Exchange *exchange) {
+    const Service *service = exchange->service;
+    g_autoptr(GPtrArray) figures = g_ptr_array_new_with_free_func(g_free);
+    Wire__Status status = WIRE__STATUS__INIT;
+
+    pipeline_flush(service->pipeline);
+    PipelineState state = pipeline_state(service->pipeline);
+    StoreState recent = store_state(pipeline_recent(service->pipeline, &KINDS[KIND_CPU]));
+    uint64_t now_ns = clock_now_ns();
+    add_figure(figures, "pid", "Process", getpid(), false);
+    add_figure(figures, "uptime_ns", "Running for", now_ns - service->started_ns, false);
+    add_figure(figures, "frequency_hz", "Mean sampling rate", service->settings->frequency_hz, false);
+    add_figure(figures, "processes", "Processes followed", state.n_processes, false);
+    add_figure(figures, "recordings", "Recordings in progress", state.n_recordings, false);
+    add_figure(figures, "recent_ns", "Samples go back", now_ns - recent.since_ns, false);
+    add_figure(figures, "recent_bytes", "Memory of those samples", recent.size_bytes, false);
+    add_own_cost(figures, &state);
+#define X(id, key, is_loss, meaning) \
+    add_figure(figures, key, meaning, service->counters->values[COUNTER_##id], is_loss);
+    COUNTERS(X)
+#undef X
+
+    status.version = PROFD_VERSION;
+    status.n_figures = figures->len;
+    status.figures = (Wire__Figure **)figures->pdata;
+    return exchange_send(exchange, RESPONSE(STATUS, status, &status));
+}

@@ -1,0 +1,125 @@
+#include "server.h"
+
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "connection.h"
+#include "descriptor.h"
+#include "log.h"
+
+enum {
+    MAX_CONNECTIONS = 256
+};
+
+struct Server {
+    const Service *service;
+    sd_event *loop;
+    char *path;
+    int fd;
+    GMutex lock;
+    GCond departure;
+    GQueue clients;
+};
+
+typedef struct {
+    Server *server;
+    int fd;
+} Client;
+
+Server *server_new(const Service *service, sd_event *loop) {
+    Server *server = g_new(Server, 1);
+
+    *server = (Server){.service = service, .loop = loop, .fd = -1};
+    return server;
+}
+
+void server_free(Server *server) {
+    if (!server)
+        return;
+    if (server->path)
+        unlink(server->path);
+    descriptor_close(&server->fd);
+    g_mutex_lock(&server->lock);
+    /* Only for reading, so that a recording still gets what it has. */
+    for (const GList *link = server->clients.head; link; link = link->next)
+        shutdown(((Client *)link->data)->fd, SHUT_RD);
+    while (server->clients.length)
+        g_cond_wait(&server->departure, &server->lock);
+    g_mutex_unlock(&server->lock);
+    g_free(server->path);
+    g_free(server);
+}
+
+static void *serve(void *data) {
+    g_autofree Client *client = data;
+    Server *server = client->server;
+
+    connection_serve(server->service, client->fd);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
+    g_queue_remove(&server->clients, client);
+    shutdown(client->fd, SHUT_RDWR);
+    close(client->fd);
+    g_cond_signal(&server->departure);
+    return NULL;
+}
+
+static void admit(Server *server, int fd) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
+    Client *client = g_memdup2(&(Client){server, fd}, sizeof(Client));
+    GThread *thread = server->clients.length < MAX_CONNECTIONS ? g_thread_try_new("client", serve, client, NULL) : NULL;
+
+    if (thread) {
+        g_queue_push_tail(&server->clients, client);
+        g_thread_unref(thread);
+        return;
+    }
+    exchange_refuse(&(Exchange){.fd = fd}, "the daemon has too many clients (try again later)");
+    counters_add(server->service->counters, COUNTER_CLIENTS_DROPPED, 1);
+    close(fd);
+    g_free(client);
+}
+
+static int on_knock(sd_event_source *source, int fd, uint32_t events, void *server) {
+    int client_fd = accept4(fd, NULL, NULL, SOCK_CLOEXEC);
+
+    if (client_fd >= 0)
+        admit(server, client_fd);
+    return 0;
+}
+
+int server_listen(Server *server, const char *path) {
+    g_autofree char *directory = g_path_get_dirname(path);
+    scoped_fd rival_fd = framing_connect(path);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    struct stat status;
+
+    if (rival_fd >= 0)
+        return log_error(-EADDRINUSE, "another profd answers at %s (stop it, or give another --socket)", path);
+    if (rival_fd == -ENAMETOOLONG)
+        return log_error(rival_fd, "cannot listen at %s: a socket's path can have %zu bytes at most", path,
+                         sizeof address.sun_path - 1);
+    if (rival_fd == -ECONNREFUSED && lstat(path, &status) == 0 && S_ISSOCK(status.st_mode))
+        unlink(path);
+    g_strlcpy(address.sun_path, path, sizeof address.sun_path);
+    g_mkdir_with_parents(directory, 0755);
+    server->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (bind(server->fd, (struct sockaddr *)&address, sizeof address) < 0)
+        return log_error(-errno, "cannot listen at %s: %s", path,
+                         errno == EADDRINUSE ? "a file is in the way (give another --socket)" : g_strerror(errno));
+    server->path = g_strdup(path);
+    int r = chmod(path, 0600) < 0 || listen(server->fd, SOMAXCONN) < 0
+                ? -errno
+                : sd_event_add_io(server->loop, NULL, server->fd, EPOLLIN, on_knock, server);
+    return r < 0 ? log_error(r, "cannot listen at %s: %s", path, g_strerror(-r)) : 0;
+}
+
+int server_adopt(Server *server, int fd) {
+    server->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    int r = server->fd < 0 ? -errno : sd_event_add_io(server->loop, NULL, server->fd, EPOLLRDHUP, NULL, NULL);
+
+    if (r < 0)
+        return log_error(r, "cannot serve descriptor %d: %s", fd, g_strerror(-r));
+    admit(server, fd);
+    return 0;
+}

@@ -1,0 +1,19 @@
+/* The socket. Each client has a thread of its own, so that none waits for another. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "exchange.h"
+
+typedef struct Server Server;
+
+Server *server_new(const Service *service, sd_event *loop);
+
+/* Ends every connection and removes the socket. */
+void server_free(Server *server);
+
+/* Makes the socket. Clients are answered once the loop runs. */
+int server_listen(Server *server, const char *path);
+
+/* Serves a connection that is open already, and ends the loop with it. */
+int server_adopt(Server *server, int fd);

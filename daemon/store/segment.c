@@ -1,0 +1,148 @@
+#include "segment.h"
+
+#include <sys/mman.h>
+
+#include "table.h"
+
+enum {
+    MAX_SAMPLES = 1 << 14,
+    N_SLOTS = 1 << 16,
+    MAX_NODES = N_SLOTS / 4 * 3,
+    MAX_BYTES = 2 << 20,
+    N_TRAILS = 16,
+    TRAIL_FRAMES = 256,
+    FRAME_BYTES = 32, /* a guess at each node's share of the frames, which nodes share */
+    ARRAYS_BYTES = MAX_SAMPLES * (sizeof(Sample) + sizeof(Origin *)) + MAX_NODES * sizeof(Node),
+};
+
+/* A thread's last stack from the root. Most of its next one is the same, and needs no look-up. */
+typedef struct {
+    uint32_t n_frames;
+    uint32_t nodes[TRAIL_FRAMES];
+    const Frame *frames[TRAIL_FRAMES];
+} Trail;
+
+struct SegmentIndex {
+    uint32_t serial;
+    Table origins;
+    uint16_t slots[N_SLOTS]; /* nodes, hashed by caller and frame */
+    Trail trails[N_TRAILS];
+};
+
+Segment *segment_new(void) {
+    Segment *segment = g_atomic_rc_box_new0(Segment);
+    /* Mapped, so that what is never filled costs nothing and what is dropped goes back to the system. */
+    void *arrays = mmap(NULL, ARRAYS_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (arrays == MAP_FAILED)
+        g_error("out of memory");
+    segment->samples = arrays;
+    segment->nodes = (Node *)(segment->samples + MAX_SAMPLES);
+    segment->origins = (Origin **)(segment->nodes + MAX_NODES);
+    segment->n_nodes = 1;
+    segment->first_ns = UINT64_MAX;
+    segment->index = g_new0(SegmentIndex, 1);
+    segment->index->serial = g_random_int();
+    segment->index->origins = TABLE_OF(uint32_t);
+    return segment;
+}
+
+void segment_seal(Segment *segment) {
+    if (segment->index)
+        table_clear(&segment->index->origins, NULL);
+    g_clear_pointer(&segment->index, g_free);
+}
+
+Segment *segment_ref(Segment *segment) {
+    return g_atomic_rc_box_acquire(segment);
+}
+
+static void segment_clear(void *data) {
+    Segment *segment = data;
+
+    segment_seal(segment);
+    for (uint32_t i = 1; i < segment->n_nodes; i++)
+        frame_unref(segment->nodes[i].frame);
+    for (uint32_t i = 0; i < segment->n_origins; i++)
+        origin_unref(segment->origins[i]);
+    munmap(segment->samples, ARRAYS_BYTES);
+}
+
+void segment_unref(Segment *segment) {
+    if (segment)
+        g_atomic_rc_box_release_full(segment, segment_clear);
+}
+
+bool segment_has_room(const Segment *segment, const Stack *stack) {
+    return segment->index && segment->n_samples < MAX_SAMPLES && segment->n_nodes + stack->n_frames <= MAX_NODES &&
+           segment->size_bytes < MAX_BYTES;
+}
+
+static uint32_t add_node(Segment *segment, uint32_t caller, Frame *frame) {
+    uint32_t serial = segment->index->serial;
+
+    segment->nodes[segment->n_nodes] = (Node){frame_ref(frame), caller};
+    segment->size_bytes += sizeof(Node) + FRAME_BYTES;
+    for (uint32_t i = 0; i < frame->n_lines; i++) {
+        Function *function = frame->lines[i].function;
+
+        if (atomic_load_explicit(&function->charged_to, memory_order_relaxed) == serial)
+            continue;
+        atomic_store_explicit(&function->charged_to, serial, memory_order_relaxed);
+        segment->size_bytes += function_size_bytes(function);
+    }
+    return segment->n_nodes++;
+}
+
+static uint32_t intern_node(Segment *segment, uint32_t caller, Frame *frame) {
+    for (uint32_t i = (((uintptr_t)frame + ((uint64_t)caller << 24)) * 0x9e3779b97f4a7c15) >> 48;; i++) {
+        uint16_t *slot = &segment->index->slots[i % N_SLOTS];
+
+        if (!*slot)
+            *slot = add_node(segment, caller, frame);
+        if (segment->nodes[*slot].frame == frame && segment->nodes[*slot].caller == caller)
+            return *slot;
+    }
+}
+
+static uint32_t intern_stack(Segment *segment, Trail *trail, const Stack *stack) {
+    Frame *const *past_root = stack->frames + stack->n_frames;
+    uint32_t depth = 0;
+
+    while (depth < MIN(trail->n_frames, stack->n_frames) && trail->frames[depth] == *(past_root - 1 - depth))
+        depth++;
+    uint32_t node = depth ? trail->nodes[depth - 1] : 0;
+    for (; depth < stack->n_frames; depth++) {
+        Frame *frame = *(past_root - 1 - depth);
+
+        node = intern_node(segment, node, frame);
+        if (depth < TRAIL_FRAMES) {
+            trail->frames[depth] = frame;
+            trail->nodes[depth] = node;
+        }
+    }
+    trail->n_frames = MIN(stack->n_frames, TRAIL_FRAMES);
+    return node;
+}
+
+static uint32_t intern_origin(Segment *segment, Origin *origin) {
+    uint32_t *number = table_add(&segment->index->origins, (uintptr_t)origin);
+
+    if (!*number) {
+        segment->origins[segment->n_origins++] = origin_ref(origin);
+        segment->size_bytes += sizeof(Origin *) + sizeof *origin;
+        *number = segment->n_origins;
+    }
+    return *number - 1;
+}
+
+void segment_add(Segment *segment, Sample sample, Origin *origin, const Stack *stack) {
+    sample.node = intern_stack(segment, &segment->index->trails[origin->tid % N_TRAILS], stack);
+    sample.origin = intern_origin(segment, origin);
+    sample.is_complete = stack->is_complete;
+    sample.is_named = stack->n_frames && stack->frames[0]->lines[0].function->is_named;
+    segment->samples[segment->n_samples++] = sample;
+    segment->first_ns = MIN(segment->first_ns, sample.time_ns);
+    segment->last_ns = MAX(segment->last_ns, sample.time_ns);
+    segment->size_bytes += sizeof sample;
+}

@@ -1,0 +1,50 @@
+/*
+ * A run of samples with the stacks that they use, interned as a tree from the roots down. A segment only grows and
+ * its arrays never move, so a reader that has noted `n_samples` needs no lock. Dropping it frees all that only it used.
+ */
+#pragma once
+
+#include "origin.h"
+#include "stack.h"
+
+typedef struct {
+    uint64_t time_ns;
+    uint64_t weight;
+    float count;     /* the events that it stands for */
+    uint32_t node;   /* its leaf */
+    uint32_t origin; /* an index */
+    bool is_complete;
+    bool is_named; /* its leaf */
+} Sample;
+
+typedef struct {
+    Frame *frame;
+    uint32_t caller; /* node 0 is the empty stack */
+} Node;
+
+typedef struct SegmentIndex SegmentIndex;
+
+typedef struct {
+    Sample *samples;
+    Node *nodes;
+    Origin **origins;
+    uint32_t n_samples;
+    uint32_t n_nodes;
+    uint32_t n_origins;
+    uint64_t first_ns;
+    uint64_t last_ns;
+    size_t size_bytes;   /* with the names that it keeps alive */
+    SegmentIndex *index; /* NULL once sealed */
+} Segment;
+
+Segment *segment_new(void);
+Segment *segment_ref(Segment *segment);
+void segment_unref(Segment *segment);
+
+bool segment_has_room(const Segment *segment, const Stack *stack);
+
+/* Takes the time, weight and count from `sample`. */
+void segment_add(Segment *segment, Sample sample, Origin *origin, const Stack *stack);
+
+/* Frees what only adding needs. */
+void segment_seal(Segment *segment);

@@ -1,0 +1,217 @@
+#include "unwinder.h"
+
+#include <errno.h>
+
+enum {
+    MAX_JIT_INSTRUCTIONS = 48, /* enough for a prologue or an epilogue; in between, the frame pointer is right */
+    MAX_STACK_SWITCHES = 16,
+    MAX_ENTRY_FRAME_BYTES = 256,  /* of a program's entry point, written in assembly */
+    MAX_THREAD_DATA_BYTES = 8192, /* between the top of a thread's stack and its thread pointer */
+};
+
+struct Unwinder {
+    Frame *failures[N_STEPS];
+    Frame *unknown;
+    Frame *unknown_jit;
+};
+
+Unwinder *unwinder_new(void) {
+    g_autoptr(Module) module = module_new("[unknown]", NULL, false);
+    Unwinder *unwinder = g_new0(Unwinder, 1);
+
+#define X(id, reason) unwinder->failures[STEP_##id] = frame_new_plain(module, "[incomplete: " reason "]", false);
+    STEP_FAILURES(X)
+#undef X
+    unwinder->unknown = frame_new_plain(module, "[unknown]", false);
+    unwinder->unknown_jit = frame_new_plain(module, "[unknown JIT code]", false);
+    return unwinder;
+}
+
+void unwinder_free(Unwinder *unwinder) {
+    if (!unwinder)
+        return;
+    for (int i = 0; i < N_STEPS; i++)
+        frame_unref(unwinder->failures[i]);
+    frame_unref(unwinder->unknown);
+    frame_unref(unwinder->unknown_jit);
+    g_free(unwinder);
+}
+
+void unwinder_give_up(const Unwinder *unwinder, Step failure, Stack *stack) {
+    stack_push(stack, unwinder->failures[failure]);
+    stack->is_complete = false;
+}
+
+static int find_site(Walk *walk, const Mapping *mapping, uint64_t address, bool is_return, Site *site, FullRule *full) {
+    if (!mapping->file)
+        return mapping->unopened ? -ENOENT : -ENOEXEC;
+    Access access = process_access(walk->process, mapping->file);
+    return binary_site(mapping->file->binary, &access, address - mapping->bias, is_return, walk->stack, site, full);
+}
+
+static bool is_return_address(Walk *walk, uint64_t pc) {
+    const Mapping *mapping = walk_find_mapping(walk, pc - 1);
+    FullRule full;
+    Site site;
+
+    int r = mapping ? find_site(walk, mapping, pc - 1, true, &site, &full) : -EFAULT;
+    return r == -ENOEXEC || (r == 0 && (site.rule.flags & (RULE_AFTER_CALL | RULE_SIGRETURN | RULE_TRAMPOLINE)));
+}
+
+static Step apply_guess(Walk *walk, const Rule *rule) {
+    Position before = walk->at;
+    Step step = rule->kind == RULE_OFFSETS ? walk_apply(walk, rule) : STEP_NO_RULE;
+
+    if (step == STEP_CALLER && !is_return_address(walk, walk->at.registers[R_PC])) {
+        walk->at = before;
+        return STEP_NO_RULE;
+    }
+    return step;
+}
+
+/* Entry points often have no rule. They have nothing above them, and clear the frame pointer, as the ABI asks. */
+static bool is_at_root(const Walk *walk) {
+    const uint64_t *registers = walk->at.registers;
+    size_t left_bytes = walk_bytes(walk, registers[R_SP]).size;
+
+    return walk->record->start_stack - registers[R_SP] <= MAX_ENTRY_FRAME_BYTES ||
+           (!registers[R_FP] && walk->at.is_return && left_bytes && left_bytes <= MAX_THREAD_DATA_BYTES &&
+            !(walk->record->flags & RECORD_STACK_CUT));
+}
+
+static Step guess(Walk *walk, const Rule *deduced) {
+    Rule usual = rule_for_frame_pointer(RULE_DEDUCED);
+    const uint64_t *registers = walk->at.registers;
+
+    Step step = apply_guess(walk, deduced);
+    if (step != STEP_CALLER && registers[R_FP] % sizeof(uint64_t) == 0 && registers[R_FP] >= registers[R_SP])
+        step = apply_guess(walk, &usual);
+    if (step == STEP_CALLER || step == STEP_STACK_CUT)
+        return step;
+    return is_at_root(walk) ? STEP_ROOT : STEP_NO_RULE;
+}
+
+static bool is_on_goroutine_stack(const Walk *walk) {
+    const struct stack_region *region = &walk->record->regions[REGION_GOROUTINE];
+
+    return walk->at.registers[R_SP] - region->start < region->size_bytes;
+}
+
+/* A Go thread on its system stack works for the goroutine that it left there, if it has one. */
+static Step follow_goroutine(Walk *walk, const Rule *rule) {
+    const struct record *record = walk->record;
+    bool has_left = (record->flags & RECORD_GOROUTINE) && !is_on_goroutine_stack(walk);
+
+    if (has_left)
+        walk->at.registers[R_SP] = record->goroutine.sp;
+    if (rule->flags & RULE_GO_SWITCH)
+        return apply_guess(walk, rule) == STEP_CALLER ? STEP_CALLER : guess(walk, &(Rule){0});
+    if (!has_left)
+        return STEP_ROOT;
+    walk->at.registers[R_PC] = record->goroutine.pc;
+    walk->at.is_return = true;
+    return STEP_CALLER;
+}
+
+static Step follow_rule(Walk *walk, const Rule *rule, const FullRule *full) {
+    if (rule->flags & RULE_SIGRETURN)
+        return walk_leave_signal(walk);
+    if (rule->kind == RULE_ROOT || (rule->flags & RULE_TRAMPOLINE))
+        return STEP_ROOT;
+    if (rule->flags & (RULE_GO_SWITCH | RULE_GO_GROW))
+        return follow_goroutine(walk, rule);
+    if (rule->kind == RULE_NONE || (rule->flags & RULE_DEDUCED))
+        return guess(walk, rule);
+    if (rule->kind == RULE_OFFSETS)
+        return walk_apply(walk, rule);
+    Step step = walk_apply_full(walk, full);
+    if (rule->flags & RULE_SIGNAL)
+        walk->at.is_return = false;
+    return step;
+}
+
+static Frame *name_code(const Runtimes *runtimes, Walk *walk, uint64_t address, Frame *otherwise) {
+    for (int i = 0; i < MAX_RUNTIMES; i++) {
+        Runtime *runtime = runtimes->all[i];
+        Frame *frame = runtime && runtime->type->name_code ? runtime->type->name_code(runtime, walk, address) : NULL;
+
+        if (frame)
+            return frame;
+    }
+    return otherwise;
+}
+
+static Step step_jit(const Unwinder *unwinder, const Runtimes *runtimes, Walk *walk, uint64_t address) {
+    for (int i = 0; i < MAX_RUNTIMES; i++) {
+        Runtime *runtime = runtimes->all[i];
+        Step step = runtime && runtime->type->step ? runtime->type->step(runtime, walk) : STEP_PASS;
+
+        if (step != STEP_PASS)
+            return step;
+    }
+    walk->process->has_jit = true;
+    stack_push(walk->stack, name_code(runtimes, walk, address, unwinder->unknown_jit));
+    Rule rule = walk->at.is_return ? (Rule){0} : walk_deduce(walk, MAX_JIT_INSTRUCTIONS);
+    return guess(walk, &rule);
+}
+
+static void push_unopened(Walk *walk, const Mapping *mapping, uint64_t address) {
+    uint64_t offset = address - mapping->bias;
+    g_autoptr(Function) function = function_new_unnamed(mapping->unopened, offset);
+
+    stack_push(walk->stack, stack_hold(walk->stack, frame_new(mapping->unopened, offset, &(Line){function, 0}, 1)));
+    counters_add(walk->process->counters, COUNTER_FILES_UNOPENED, 1);
+}
+
+static Step step_once(const Unwinder *unwinder, const Runtimes *runtimes, Walk *walk, uint64_t address) {
+    const Mapping *mapping = walk_find_mapping(walk, address);
+    FullRule full;
+    Site site;
+
+    if (!mapping && address && process_refresh(walk->process))
+        mapping = walk_find_mapping(walk, address);
+    if (!mapping && walk->at.is_return)
+        return STEP_BAD_RETURN;
+    int r = mapping ? find_site(walk, mapping, address, walk->at.is_return, &site, &full) : -EFAULT;
+    if (r == -ENOEXEC)
+        return step_jit(unwinder, runtimes, walk, address);
+    if (r == -ENOENT) {
+        push_unopened(walk, mapping, address);
+        return STEP_UNOPENED;
+    }
+    if (r < 0) {
+        stack_push(walk->stack, unwinder->unknown);
+        return mapping ? STEP_STALLED : STEP_UNMAPPED;
+    }
+    bool is_named = site.frame->lines[0].function->is_named;
+    stack_push(walk->stack, is_named ? site.frame : name_code(runtimes, walk, address, site.frame));
+    return follow_rule(walk, &site.rule, &full);
+}
+
+static Step walk_to_root(const Unwinder *unwinder, const Runtimes *runtimes, Walk *walk) {
+    const uint64_t *registers = walk->at.registers;
+    /* A system call can be the last instruction of its function. */
+    uint64_t address = registers[R_PC] - (walk->record->flags & RECORD_SYSCALL ? SYSCALL_BYTES : 0);
+
+    for (unsigned n_switches = 0; !stack_is_full(walk->stack); address = registers[R_PC] - walk->at.is_return) {
+        uint64_t sp = registers[R_SP];
+        Step step = step_once(unwinder, runtimes, walk, address);
+
+        if (step != STEP_CALLER)
+            return step;
+        if (registers[R_SP] <= sp && ++n_switches > MAX_STACK_SWITCHES)
+            return STEP_LOOP;
+    }
+    return STEP_TOO_DEEP;
+}
+
+void unwinder_walk(const Unwinder *unwinder, const struct record *record, Process *process, const Runtimes *runtimes,
+                   Stack *stack) {
+    Walk walk = walk_begin(record, process, stack);
+    Step step = walk_to_root(unwinder, runtimes, &walk);
+
+    if (record->flags & (RECORD_32_BIT | RECORD_STACK_DROPPED))
+        step = record->flags & RECORD_32_BIT ? STEP_32_BIT : STEP_STACK_DROPPED;
+    if (step != STEP_ROOT)
+        unwinder_give_up(unwinder, step, stack);
+}

@@ -1,0 +1,79 @@
+/* A walk up one sample's stack: the bytes that were copied, and the registers of the frame that it has reached. */
+#pragma once
+
+#include "cursor.h"
+#include "process.h"
+
+/* What a step led to: the caller, the root, or one of the reasons why a stack is incomplete. */
+#define STEP_FAILURES(X) \
+    X(NO_RULE, "no unwind information") \
+    X(BAD_RETURN, "bad return address") \
+    X(UNMAPPED, "unmapped code") \
+    X(UNOPENED, "file out of reach") \
+    X(OFF_STACK, "stack not readable") \
+    X(STACK_CUT, "stack too large") \
+    X(STACK_DROPPED, "stack dropped") \
+    X(TOO_DEEP, "too deep") \
+    X(LOOP, "loop") \
+    X(32_BIT, "32-bit code") \
+    X(STALLED, "read stalled")
+
+typedef enum {
+    STEP_CALLER,
+    STEP_ROOT,
+    STEP_PASS, /* a runtime's answer for code that is not its own */
+#define X(id, reason) STEP_##id,
+    STEP_FAILURES(X)
+#undef X
+    N_STEPS
+} Step;
+
+typedef struct {
+    uint64_t registers[N_REGISTERS];
+    uint32_t unknown; /* a bit for each register */
+    bool is_return;   /* the program counter is a return address, not a place of interruption */
+} Position;
+
+typedef struct {
+    const struct record *record;
+    Process *process;
+    Stack *stack;
+    Position at;
+    const Mapping *mapping; /* the last one found */
+    const uint8_t *regions[MAX_REGIONS];
+} Walk;
+
+Walk walk_begin(const struct record *record, Process *process, Stack *stack);
+
+/* The copied stack from an address on. */
+static inline Cursor walk_bytes(const Walk *walk, uint64_t address) {
+    for (int i = 0; i < MAX_REGIONS; i++) {
+        const struct stack_region *region = &walk->record->regions[i];
+        uint64_t within = address - region->start;
+
+        if (within < region->size_bytes)
+            return cursor_make(walk->regions[i] + within, region->size_bytes - within);
+    }
+    return cursor_make(NULL, 0);
+}
+
+static inline bool walk_read(const Walk *walk, uint64_t address, uint64_t *ret_word) {
+    Cursor bytes = walk_bytes(walk, address);
+
+    *ret_word = cursor_u64(&bytes);
+    return !bytes.failed;
+}
+
+static inline const Mapping *walk_find_mapping(Walk *walk, uint64_t address) {
+    if (!walk->mapping || address < walk->mapping->range.start || address >= walk->mapping->range.end)
+        walk->mapping = ranges_find(walk->process->mappings, address);
+    return walk->mapping;
+}
+
+/* Each moves the walk to the caller, or leaves it as it is and says why not. */
+Step walk_apply(Walk *walk, const Rule *rule);
+Step walk_apply_full(Walk *walk, const FullRule *rule);
+Step walk_leave_signal(Walk *walk);
+
+/* A rule for the walk's place, from the instructions in the process's memory. */
+Rule walk_deduce(Walk *walk, unsigned max_instructions);
