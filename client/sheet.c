@@ -54,7 +54,7 @@ char *sheet_format(const Column *columns, const json_t *rows) {
     scols_table_set_column_separator(table, "  ");
     scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
     scols_table_enable_noencoding(table, true);
-    g_autofree struct libscols_line **lines = g_new(struct libscols_line *, json_array_size(rows));
+    g_autofree struct libscols_line **lines = g_new0(struct libscols_line *, json_array_size(rows));
     for (size_t i = 0; i < json_array_size(rows); i++)
         lines[i] = scols_table_new_line(table, NULL);
     for (const Column *column = columns; column->key; column++)

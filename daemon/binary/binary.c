@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "clock.h"
+#include "lock.h"
 #include "table.h"
 
 #define MAX_WAIT_NS (2 * NS_PER_SECOND)
@@ -97,7 +98,7 @@ bool binary_is_damaged(Binary *binary) {
 }
 
 static bool find_cached(Binary *binary, uint64_t key, Site *site, FullRule *full) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&binary->cache_lock);
+    LOCK_SCOPE(&binary->cache_lock);
     const Site *cached = table_find(&binary->sites, key);
 
     if (!cached)
@@ -109,7 +110,7 @@ static bool find_cached(Binary *binary, uint64_t key, Site *site, FullRule *full
 }
 
 static bool cache(Binary *binary, uint64_t key, const Site *site, const FullRule *full) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&binary->cache_lock);
+    LOCK_SCOPE(&binary->cache_lock);
     bool is_full = site->rule.kind == RULE_FULL;
 
     if (binary->sites.n_entries >= MAX_SITES || (is_full && binary->full_rules.n_entries >= MAX_FULL_RULES))

@@ -9,6 +9,7 @@
 
 #include "clock.h"
 #include "descriptor.h"
+#include "lock.h"
 
 #define MAX_UNUSED_NS (300 * NS_PER_SECOND)
 
@@ -64,7 +65,7 @@ static void content_free(void *data) {
 }
 
 static File *open_vdso(Catalog *catalog) {
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr)
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     scoped_fd fd = memfd_create("vdso", MFD_CLOEXEC);
 
     if (!header || write(fd, header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize) < 0)
@@ -109,7 +110,7 @@ static void trim_locked(Catalog *catalog, uint64_t now_ns) {
 }
 
 void catalog_trim(Catalog *catalog) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->lock);
+    LOCK_SCOPE(&catalog->lock);
 
     trim_locked(catalog, clock_now_ns());
 }
@@ -132,7 +133,7 @@ static Content *use_content(Catalog *catalog, FileIdentity identity, const struc
 /* Takes `*fd` if it is needed. NULL if it is needed and negative. */
 static File *find_or_add(Catalog *catalog, const FileIdentity *identity, const struct stat *status, int *fd,
                          const char *path) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->lock);
+    LOCK_SCOPE(&catalog->lock);
     OpenFile *entry = g_hash_table_lookup(catalog->files, identity);
 
     if (!entry && *fd >= 0) {
@@ -173,7 +174,7 @@ File *file_ref(File *file) {
 
     if (!entry)
         return NULL;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&entry->catalog->lock);
+    LOCK_SCOPE(&entry->catalog->lock);
     entry->n_refs++;
     return file;
 }
@@ -181,7 +182,7 @@ File *file_ref(File *file) {
 static bool release(OpenFile *entry) {
     Catalog *catalog = entry->catalog;
     Content *content = entry->content;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->lock);
+    LOCK_SCOPE(&catalog->lock);
 
     if (--entry->n_refs)
         return false;

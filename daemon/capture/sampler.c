@@ -55,11 +55,11 @@ static uint64_t draw_period_ns(const Sampler *sampler) {
 
 int sampler_open_cpu(Sampler *sampler, int cpu) {
     Timer *timer = &sampler->timers[cpu];
+    /* Running from the start: beside a cgroup's events, Linux 7.3 can leave one that is enabled later unscheduled. */
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_CPU_CLOCK,
         .sample_period = draw_period_ns(sampler),
-        .disabled = 1,
     };
     LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = sampler->index);
 

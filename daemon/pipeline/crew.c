@@ -6,6 +6,7 @@
 
 #include "clock.h"
 #include "descriptor.h"
+#include "lock.h"
 
 #define MAX_UNDRAINED_NS (4 * NS_PER_MS) /* a new process's files must be opened while it lives */
 #define MIN_WAKE_INTERVAL_NS NS_PER_MS   /* so that a storm of events is handled in batches */
@@ -175,7 +176,6 @@ static bool start_worker(Crew *crew) {
     if (!thread)
         return false;
     g_thread_unref(thread);
-    crew->workers[slot].crew = crew;
     crew->workers[slot].is_alive = true;
     crew->n_slots = MAX(crew->n_slots, slot + 1);
     crew->n_workers++;
@@ -195,7 +195,7 @@ static void *watch(void *data) {
     Crew *crew = data;
 
     for (uint64_t n_expired; read(crew->timer_fd, &n_expired, sizeof n_expired) > 0 || errno == EINTR;) {
-        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(crew->lock);
+        LOCK_SCOPE(crew->lock);
 
         if (crew->is_stopping)
             break;
@@ -216,6 +216,8 @@ Crew *crew_new(CrewOwner owner, GMutex *lock, Counters *counters) {
     crew->counters = counters;
     crew->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     crew->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    for (int i = 0; i < MAX_WORKERS; i++)
+        crew->workers[i].crew = crew;
     crew->watchdog = g_thread_new("watchdog", watch, crew);
     start_worker(crew);
     return crew;

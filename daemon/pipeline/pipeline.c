@@ -5,6 +5,7 @@
 #include "capture.h"
 #include "clock.h"
 #include "crew.h"
+#include "lock.h"
 
 #define IDLE_DRAIN_NS NS_PER_SECOND
 #define BRISK_DRAIN_NS (100 * NS_PER_MS) /* JIT code changes under its samples, and fast samplers need new periods */
@@ -257,7 +258,7 @@ bool pipeline_free(Pipeline *pipeline) {
 }
 
 pid_t pipeline_flush(Pipeline *pipeline) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
+    LOCK_SCOPE(&pipeline->lock);
 
     return (pid_t)crew_flush(pipeline->crew);
 }
@@ -267,20 +268,20 @@ Store *pipeline_recent(Pipeline *pipeline, const Kind *kind) {
 }
 
 bool pipeline_sees(Pipeline *pipeline, pid_t pid) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
+    LOCK_SCOPE(&pipeline->lock);
 
     return capture_sees(pipeline->capture, pid);
 }
 
 TargetState pipeline_target_state(Pipeline *pipeline, pid_t pid) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
+    LOCK_SCOPE(&pipeline->lock);
     const Entry *entry = find_entry(pipeline, pid);
 
     return entry ? entry->state : (TargetState){0};
 }
 
 int pipeline_start(Pipeline *pipeline, Recording *recording) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
+    LOCK_SCOPE(&pipeline->lock);
     pid_t only_pid = recording->selector.n_pids == 1 ? (pid_t)recording->selector.pids[0] : 0;
     int r = 0;
 
@@ -301,7 +302,7 @@ int pipeline_start(Pipeline *pipeline, Recording *recording) {
 }
 
 Store *pipeline_collect(Pipeline *pipeline, Recording *recording) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
+    LOCK_SCOPE(&pipeline->lock);
     Store *full = recording->store;
 
     if (store_state(full).size_bytes < RECORDING_BATCH_BYTES)
@@ -311,7 +312,7 @@ Store *pipeline_collect(Pipeline *pipeline, Recording *recording) {
 }
 
 pid_t pipeline_stop(Pipeline *pipeline, Recording *recording) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
+    LOCK_SCOPE(&pipeline->lock);
 
     recording->until_ns = clock_now_ns();
     if (recording->sampler)
@@ -322,7 +323,7 @@ pid_t pipeline_stop(Pipeline *pipeline, Recording *recording) {
 }
 
 PipelineState pipeline_state(Pipeline *pipeline) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
+    LOCK_SCOPE(&pipeline->lock);
 
     return (PipelineState){g_hash_table_size(pipeline->entries), pipeline->recordings->len,
                            capture_ring_bytes(pipeline->capture), capture_bpf_time_ns(pipeline->capture)};

@@ -45,7 +45,7 @@ int settings_set(Settings *settings, const char *name, const char *value, const 
     g_autoptr(GString) names = g_string_new(NULL);
 
     for (const Setting *setting = SETTINGS; setting < SETTINGS + G_N_ELEMENTS(SETTINGS); setting++) {
-        guint64 number;
+        guint64 number = 0;
 
         g_string_append_printf(names, "%s%s", names->len ? ", " : "", setting->name);
         if (g_ascii_strcasecmp(name, setting->name) != 0)

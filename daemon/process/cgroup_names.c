@@ -3,6 +3,7 @@
 #include <glib.h>
 
 #include "cgroup.h"
+#include "lock.h"
 #include "table.h"
 
 enum {
@@ -32,7 +33,7 @@ void cgroup_names_free(CgroupNames *names) {
 }
 
 char *cgroup_names_find(CgroupNames *names, uint64_t id) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&names->lock);
+    LOCK_SCOPE(&names->lock);
     char **slot = table_find(&names->paths, id);
 
     if (!slot) {

@@ -6,6 +6,7 @@
 
 #include "connection.h"
 #include "descriptor.h"
+#include "lock.h"
 #include "log.h"
 
 enum {
@@ -56,7 +57,7 @@ static void *serve(void *data) {
     Server *server = client->server;
 
     connection_serve(server->service, client->fd);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
+    LOCK_SCOPE(&server->lock);
     g_queue_remove(&server->clients, client);
     shutdown(client->fd, SHUT_RDWR);
     close(client->fd);
@@ -65,7 +66,7 @@ static void *serve(void *data) {
 }
 
 static void admit(Server *server, int fd) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
+    LOCK_SCOPE(&server->lock);
     Client *client = g_memdup2(&(Client){server, fd}, sizeof(Client));
     GThread *thread = server->clients.length < MAX_CONNECTIONS ? g_thread_try_new("client", serve, client, NULL) : NULL;
 

@@ -1,6 +1,7 @@
 #include "store.h"
 
 #include "clock.h"
+#include "lock.h"
 
 /* Samples expire by the segment, so even a quiet one must end. */
 #define MAX_SEGMENT_NS (300 * NS_PER_SECOND)
@@ -39,7 +40,7 @@ static void drop_oldest(Store *store, Counter counter) {
 }
 
 void store_add(Store *store, Sample sample, Origin *origin, const Stack *stack) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+    LOCK_SCOPE(&store->lock);
     Segment *segment = g_queue_peek_tail(&store->segments);
 
     if (!segment || !segment_has_room(segment, stack) || sample.time_ns > segment->first_ns + MAX_SEGMENT_NS) {
@@ -56,14 +57,14 @@ void store_add(Store *store, Sample sample, Origin *origin, const Stack *stack) 
 }
 
 void store_expire(Store *store, uint64_t before_ns) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+    LOCK_SCOPE(&store->lock);
 
     for (const Segment *oldest; (oldest = g_queue_peek_head(&store->segments)) && oldest->last_ns < before_ns;)
         drop_oldest(store, COUNTER_SAMPLES_EXPIRED);
 }
 
 StoreState store_state(Store *store) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+    LOCK_SCOPE(&store->lock);
 
     return store->state;
 }
@@ -80,7 +81,7 @@ static void clear_span(void *span) {
 }
 
 static GArray *take_spans(Store *store, const Query *query) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+    LOCK_SCOPE(&store->lock);
     GArray *spans = g_array_new(FALSE, FALSE, sizeof(Span));
 
     g_array_set_clear_func(spans, clear_span);

@@ -8,6 +8,7 @@
 
 #include "clock.h"
 #include "descriptor.h"
+#include "lock.h"
 #include "sorted.h"
 #include "table.h"
 
@@ -185,7 +186,7 @@ void kernel_names_push(KernelNames *names, const uint64_t *addresses, size_t n_a
                        Stack *stack) {
     if (!n_addresses)
         return;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&names->lock);
+    LOCK_SCOPE(&names->lock);
     if (!names->read_ns)
         read_kallsyms(names);
 

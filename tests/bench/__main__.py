@@ -1,0 +1,27 @@
+"""Runs the benchmarks that are named, or all, and prints a Markdown table for each."""
+
+import sys
+
+from . import native
+
+BENCHMARKS = {"native": native.rows}
+
+
+def format_cell(value):
+    if isinstance(value, float):
+        return f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"
+    return str(value)
+
+
+def main(names):
+    for name in names or BENCHMARKS:
+        if name not in BENCHMARKS:
+            sys.exit(f"there is no benchmark '{name}' (there are {', '.join(BENCHMARKS)})")
+        print(f"\n## {name}\n")
+        for number, row in enumerate(BENCHMARKS[name]()):
+            if number == 0:
+                print("|", " | ".join(row), "|\n" + "|---" * len(row) + "|")
+            print("|", " | ".join(map(format_cell, row.values())), "|", flush=True)
+
+
+main(sys.argv[1:])

@@ -1,0 +1,52 @@
+"""What processes cost."""
+
+import collections
+import contextlib
+import pathlib
+import re
+import subprocess
+import tempfile
+import time
+
+from support.programs import PROFCTL
+from support.rig import Rig
+
+Cost = collections.namedtuple("Cost", "wall cpu megabytes output")
+
+
+@contextlib.contextmanager
+def new_rig():
+    with tempfile.TemporaryDirectory() as directory, Rig(pathlib.Path(directory)) as rig:
+        yield rig
+
+
+def cost_of(*command):
+    """A child inherits its parent's peak memory, so a small program is put in between."""
+    start = time.monotonic()
+    result = subprocess.run(["/usr/bin/time", "-f", "\n%U %S %M", *map(str, command)], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    user, system, kilobytes = map(float, result.stderr.splitlines()[-1].split())
+    return Cost(time.monotonic() - start, user + system, kilobytes / 1000, result.stdout)
+
+
+def peak_megabytes(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", pathlib.Path(f"/proc/{pid}/status").read_text())[1]) / 1000
+
+
+class Meter:
+    """The daemon's work from now on."""
+
+    def __init__(self, rig):
+        self.rig = rig
+        self.before = rig.json("status")
+
+    def read(self):
+        after = self.rig.json("status")
+        samples, bpf_ns, daemon_ns = (
+            after[key] - self.before[key] for key in ("samples_taken", "bpf_cpu_ns", "daemon_cpu_ns")
+        )
+        return samples, bpf_ns / 1e9, daemon_ns / 1e9
+
+
+def top_cost(rig, *options):
+    return cost_of(PROFCTL, "top", "--socket", rig.socket, *options)

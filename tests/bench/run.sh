@@ -1,0 +1,10 @@
+#!/bin/sh
+# run.sh [BENCHMARK...]: measures profd beside its peers. Keep the machine otherwise idle.
+set -eu
+
+cd "$(dirname "$(readlink -f "$0")")/.."
+../packaging/install-deps.sh linux-perf python3 time
+../packaging/build.sh build
+export PYTHONDONTWRITEBYTECODE=1
+# shellcheck disable=SC2016 # for the inner shell, which reaps orphans
+exec unshare --pid --fork --mount-proc --kill-child bash -c '/usr/bin/python3 -m bench "$@"; exit' bench "$@"

@@ -1,0 +1,153 @@
+"""Each mistake gets a message with its cause, and the daemon goes on."""
+
+import ctypes
+import gzip
+import os
+import shutil
+import signal
+import socket
+import struct
+import subprocess
+import time
+
+import pytest
+from support.programs import PROFCTL, PROFD, build
+from support.rig import profctl, wait_for
+
+
+def attempt(*command, **options):
+    result = subprocess.run([str(word) for word in command], capture_output=True, text=True, timeout=30, **options)
+    return result.returncode, result.stderr
+
+
+@pytest.mark.parametrize(
+    "arguments, status, cause",
+    [
+        (["top", "--pid", 4000000], 1, "no process 4000000"),
+        (["top", "--seconds", 1, "--tid", 4000000], 1, "no thread 4000000"),
+        (["top"], 0, "no samples"),
+        (["top", "--until", "3h"], 1, "nothing from that time"),
+        (["top", "--cgroup", "/etc"], 1, "not a cgroup v2 directory"),
+        (["top", "--", "/no/such/program"], 1, "cannot run /no/such/program"),
+        (["record", "--seconds", 600, "-o", "/no/such/file"], 1, "cannot write /no/such/file"),
+        (["record", "-o", "/dev/full"], 1, "No space left"),
+        (["top", "--pid", "twelve"], 2, "--pid must be a whole number"),
+        (["top", "--since", "soon"], 2, "cannot read 'soon' as a time"),
+        (["top", "--since", "1m", "--until", "2m"], 2, "is not before"),
+        (["top", "--seconds", 1, "--frequency", 1000000], 2, "from 1 to 10000"),
+        (["top", "--seconds", 1, "--since", "1m"], 2, "one or the other"),
+        (["top", "--by", "colour"], 2, "--by takes function"),
+        (["top", "--colour"], 2, "--colour"),
+        (["paint"], 2, "no command 'paint'"),
+    ],
+)
+def test_wrong_request(rig, arguments, status, cause):
+    result = rig.ask(*arguments)
+    assert result.returncode == status and cause in result.stderr
+
+
+def test_no_daemon(idle_rig):
+    result = profctl("top", env={"PROFD_SOCKET": idle_rig.socket})
+    assert result.returncode == 1 and f"no daemon answers at {idle_rig.socket} (start profd" in result.stderr
+
+
+def test_no_privileges(rig):
+    rig.directory.chmod(0o755)
+    daemon, client = shutil.copy(PROFD, rig.directory), shutil.copy(PROFCTL, rig.directory)
+    status, message = attempt(daemon, "--cgroup", rig.cgroup, user=65534)
+    assert status == 1 and "run profd with sudo" in message
+    for mode in 0o600, 0o666:
+        rig.socket.chmod(mode)
+        status, message = attempt(client, "status", "--socket", rig.socket, user=65534)
+        assert status == 1 and "with sudo" in message
+
+
+def test_no_btf(idle_rig):
+    script = f"mount -t tmpfs none /sys/kernel/btf && {PROFD} --cgroup {idle_rig.cgroup} --socket {idle_rig.socket}"
+    status, message = attempt("unshare", "-m", "sh", "-c", script)
+    assert status == 1 and "CONFIG_DEBUG_INFO_BTF" in message
+
+
+def test_second_daemon_and_stale_socket(rig):
+    status, message = attempt(PROFD, "--cgroup", rig.cgroup, "--socket", rig.socket)
+    assert status == 1 and "another profd" in message and rig.json("status")["pid"] == rig.daemon.pid
+    rig.daemon.kill(), rig.daemon.wait()
+    assert rig.start().json("status")["pid"] == rig.daemon.pid
+
+
+def test_configuration(idle_rig):
+    assert idle_rig.start(config="\ufeff# rate\r\n\r\n  frequency=97  # prime\r\n").json("status")["frequency_hz"] == 97
+    path = idle_rig.directory / "wrong"
+    for line, cause in ("frequency = fast", "whole number"), ("rate = 1", "no setting"), ("frequency", "name = value"):
+        path.write_text(f"\n{line}\n")
+        status, message = attempt(PROFD, "--cgroup", idle_rig.cgroup, "--config", path)
+        assert status == 1 and f"{path}:2: " in message and cause in message
+
+
+def test_damaged_pprof_file(rig):
+    whole = rig.profile(build("chain.c"), 0.1).path.read_bytes()
+    path = rig.directory / "damaged"
+    dangling = gzip.decompress(whole) + b"\x12\x07\x0a\x01\x7f\x12\x02\x01\x01"
+    for contents in b"", b"main;leaf 1\n", whole[:-30], gzip.decompress(whole)[:-7], dangling:
+        path.write_bytes(contents)
+        result = profctl("top", "-i", path)
+        assert result.returncode == 1 and f"cannot read {path}: " in result.stderr
+
+
+def connect(rig):
+    client = socket.socket(socket.AF_UNIX)
+    client.connect(str(rig.socket))
+    return client
+
+
+def test_clients_that_misbehave(rig):
+    rig.spawn(build("chain.c"), 60)
+    for rubbish in b"GET / HTTP/1.0\r\n\r\n", struct.pack(">I", 3) + b"\xff\xff\xff", bytes(4):
+        with connect(rig) as client:
+            client.sendall(rubbish)
+            assert b"use the profctl that came with this daemon" in client.recv(1000)
+    with connect(rig) as deaf, connect(rig) as halting:
+        deaf.sendall(b"\0\0\0\x02\x2a\x00" * 5000)
+        halting.sendall(b"\0\0")
+        assert rig.record("--seconds", 0.5).share_of("leaf") > 0.8
+        wait_for(lambda: rig.json("status")["clients_dropped"] == 5)
+    assert "stopped reading" in rig.log.read_text()
+
+
+def test_killed_client_ends_its_recording(rig):
+    command = [PROFCTL, "top", "--socket", rig.socket, "--seconds", "600", "--frequency", "1000"]
+    before = rig.open_files().count("anon_inode:[perf_event]")
+    with subprocess.Popen(command) as client:
+        wait_for(lambda: rig.json("status")["recordings"] == 1)
+        client.kill()
+    wait_for(lambda: rig.json("status")["recordings"] == 0)
+    assert rig.open_files().count("anon_inode:[perf_event]") == before
+
+
+def test_full_ring_is_counted_and_keeps_the_time(fast_rig):
+    fast_rig.daemon.send_signal(signal.SIGSTOP)
+    fast_rig.run(build("shapes.c"), "deep", 0.3, 8000)
+    fast_rig.daemon.send_signal(signal.SIGCONT)
+    profile = fast_rig.record()
+    assert profile.weight() / 1e9 == pytest.approx(fast_rig.cpu_seconds(), rel=0.15)
+    dropped = sum(sample.count for sample in profile.samples if sample.stack[-1] == "[incomplete: stack dropped]")
+    assert fast_rig.json("status")["stacks_lost"] == dropped > 0
+
+
+def test_stuck_file_stalls_nobody_else(idle_rig):
+    """Opening the file waits for a permission that never comes."""
+    fan_class_content, fan_mark_add, fan_open_perm = 4, 1, 0x10000
+    libc = ctypes.CDLL(None)
+    program = shutil.copy(build("chain.c", "-DLEAF=stuck"), idle_rig.directory)
+    stuck = idle_rig.spawn(program, 60)
+    other = idle_rig.spawn(build("chain.c"), 60)
+    guard = libc.fanotify_init(fan_class_content | 1, os.O_RDONLY)
+    try:
+        assert libc.fanotify_mark(guard, fan_mark_add, ctypes.c_uint64(fan_open_perm), -1, program.encode()) == 0
+        rig = idle_rig.start("--frequency", 200)
+        time.sleep(2)
+        assert rig.record("--pid", other.pid, "--since", "1s").weight(lambda sample: sample.has("leaf")) > 0.3e9
+        assert f"process {stuck.pid} has stalled" in rig.ask("top").stderr and rig.json("status")["stalls"] == 1
+    finally:
+        os.close(guard)
+    wait_for(lambda: "stuck" in rig.record("--pid", stuck.pid).names())

@@ -1,0 +1,122 @@
+"""Processes come, change and go, and the daemon sees only those that it may."""
+
+import os
+import shutil
+import subprocess
+import time
+
+import pytest
+from support.programs import PROFCTL, PROFD, build, run
+from support.rig import read_profile, wait_for
+
+CHAIN = ["main", "outer", "middle", "leaf"]
+
+
+def test_started_before_the_daemon_and_deleted(idle_rig):
+    program = shutil.copy(build("chain.c"), idle_rig.directory)
+    child = idle_rig.spawn(program, 30)
+    os.unlink(program)
+    shutil.copy(build("chain.c", "-DLEAF=impostor"), program)
+    assert idle_rig.start().record("--pid", child.pid, "--seconds", 0.5).share_of(*CHAIN) > 0.9
+
+
+def test_first_thread_ended_before_the_daemon(idle_rig):
+    child = idle_rig.spawn(build("shapes.c"), "orphan", 30)
+    wait_for(lambda: "zombie" in open(f"/proc/{child.pid}/status").read())
+    assert idle_rig.start().record("--pid", child.pid, "--seconds", 0.5).share_of("run_thread", "leaf") > 0.9
+
+
+def test_exec(rig):
+    profile = rig.profile(build("shapes.c"), "exec", 0.3, build("chain.c"))
+    assert profile.share_of("main", "shape_exec", "leaf") == pytest.approx(0.5, abs=0.1)
+    assert profile.share_of(*CHAIN) == pytest.approx(0.5, abs=0.1)
+
+
+def test_forked_child_outlives_its_parent(fast_rig):
+    fast_rig.run(build("shapes.c"), "fork", 0.4)
+    assert fast_rig.record().share_of("main", "shape_fork", "body", "leaf") > 0.9
+
+
+def test_libraries_that_take_each_other_s_place(rig):
+    names = ["alpha", "bravo", "delta"]
+    libraries = [str(build("chain.c", "-shared", "-fPIC", f"-DLEAF={name}")) for name in names]
+    profile = rig.profile(build("shapes.c"), "libraries", 0.02, ":".join(libraries * 15))
+    for name in names:
+        assert profile.share_of("shape_libraries", "main", "outer", "middle", name) == pytest.approx(1 / 3, abs=0.06)
+
+
+def test_program_rewritten_in_place(rig):
+    for name in "alpha", "bravo":
+        program = shutil.copy(build("chain.c", f"-DLEAF={name}", "-Wl,--build-id=none"), rig.directory)
+        assert rig.profile(program, 0.2).share_of("middle", name) > 0.9
+
+
+def test_short_lives(rig, figure):
+    """Every fifth program exists only in a mount namespace that ends with it, and all of those at one path."""
+    template = build("chain.c", "-DLEAF=leaf_XX", "-Wl,--build-id=none").read_bytes()
+    (rig.directory / "private").mkdir()
+    lines = []
+    for i in range(50):
+        program = rig.directory / f"short{i:02}"
+        program.write_bytes(template.replace(b"leaf_XX", b"leaf_%02d" % i))
+        program.chmod(0o755)
+        hidden = f"mount -t tmpfs none private && cp {program} private/a && cd private && ln -s a {program.name}"
+        lines.append(f"{program} 0.02" if i % 5 else f"unshare -m sh -c '{hidden} && exec ./{program.name} 0.02'")
+    rig.run("sh", "-ec", "\n".join(lines * 10), cwd=rig.directory)
+
+    def is_right(sample):
+        return sample.is_complete and sample.has("main", "outer", "middle", "leaf_" + sample.labels["comm"][5:])
+
+    profile = rig.record()
+    assert profile.count > 300
+    assert figure("right", profile.share(is_right, among=lambda s: s.labels["comm"].startswith("short"))) >= 0.95
+
+
+def test_lets_go_of_a_mount(fast_rig):
+    mount = fast_rig.directory / "mount"
+    mount.mkdir()
+    run("mount", "-t", "tmpfs", "none", mount)
+    try:
+        fast_rig.run(shutil.copy(build("chain.c"), mount), 0.2)
+        wait_for(lambda: not any(str(mount) in link for link in fast_rig.open_files()), seconds=0.5)
+    finally:
+        run("umount", "--lazy", mount)
+    assert fast_rig.record().share_of(*CHAIN) > 0.8
+
+
+@pytest.fixture
+def outsider():
+    with subprocess.Popen([build("chain.c", "-DLEAF=outside"), "60"]) as child:
+        yield child
+        child.kill()
+
+
+def test_confined_to_a_cgroup(fast_rig, outsider):
+    fast_rig.spawn(build("chain.c"), 30, below="some/where")
+    profile = fast_rig.record("--seconds", 0.5)
+    assert profile.share_of(*CHAIN) > 0.9 and "outside" not in profile.names()
+    assert not any(str(outsider.args[0]) in link for link in fast_rig.open_files())
+    result = fast_rig.ask("top", "--pid", outsider.pid)
+    assert result.returncode == 1 and "outside what the daemon was confined to" in result.stderr
+
+
+def test_confined_to_a_process_and_its_descendants(idle_rig, outsider):
+    shell = idle_rig.spawn("sh", "-c", f"{build('chain.c')} 30 & read line; {build('chain.c', '-DLEAF=later')} 30")
+    time.sleep(0.1)
+    idle_rig.start(scope=["--pid", shell.pid])
+    print(file=shell.stdin)
+    names = idle_rig.record("--seconds", 0.5, "--frequency", 500).names()
+    assert {"leaf", "later"} <= names and "outside" not in names
+
+
+def test_confined_to_its_pid_namespace(idle_rig, outsider):
+    socket, path = idle_rig.socket, idle_rig.directory / "profile"
+    script = f"""
+        {build("chain.c")} 30 &
+        {PROFD} --socket {socket} --config /dev/null &
+        until {PROFCTL} status --socket {socket}; do sleep 0.05; done
+        {PROFCTL} record --socket {socket} --seconds 0.5 --frequency 500 -o {path}"""
+    idle_rig.run("unshare", "-pf", "--mount-proc", "sh", "-c", script)
+    profile = read_profile(path)
+    assert "outside" not in profile.names()
+    assert {sample.labels["pid"] for sample in profile.samples if "leaf" in sample.stack} == {2}

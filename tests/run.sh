@@ -1,0 +1,20 @@
+#!/bin/sh
+# run.sh [--full] [PYTEST OPTION...]: installs what the tests need, builds, and runs them.
+set -eu
+
+cd "$(dirname "$(readlink -f "$0")")"
+if [ "$(id -u)" != 0 ]; then
+    echo "The tests load BPF programs: run this with sudo." >&2
+    exit 1
+fi
+../packaging/install-deps.sh golang-go libc6-dbg lld mold musl-tools nodejs openssl perl procps python3-pytest rustc \
+    tmux xz-utils
+
+../packaging/build.sh build -DPROFD_TESTS=ON -DPROFD_WERROR=ON
+../packaging/build.sh build/sanitized -DPROFD_TESTS=ON -DPROFD_WERROR=ON -DPROFD_SANITIZE=ON
+ctest --test-dir ../build/sanitized --output-on-failure --no-tests=error
+
+# In namespaces of their own, the tests can neither sample nor leave behind anything but their own.
+export PYTHONDONTWRITEBYTECODE=1
+# shellcheck disable=SC2016 # for the inner shell, which reaps orphans
+exec unshare --pid --fork --mount-proc --kill-child bash -c '/usr/bin/python3 -m pytest "$@"; exit' pytest "$@"

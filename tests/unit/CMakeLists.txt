@@ -1,0 +1,12 @@
+file(GLOB tests CONFIGURE_DEPENDS test_*.c)
+foreach(source ${tests})
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} server client)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
+
+pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
+add_executable(compare_walks ../support/compare_walks.c)
+target_link_libraries(compare_walks unwind PkgConfig::libdw)
