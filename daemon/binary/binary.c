@@ -7,6 +7,7 @@
 #include "lock.h"
 #include "table.h"
 
+#define RECHECK_NS NS_PER_MS
 #define MAX_WAIT_NS (2 * NS_PER_SECOND)
 
 enum {
@@ -18,7 +19,7 @@ enum {
 struct Binary {
     char *path;
     off_t size_bytes;
-    struct timespec modified;
+    uint64_t modified_ns;
     Counters *counters;
 
     GMutex cache_lock;
@@ -27,6 +28,7 @@ struct Binary {
 
     pthread_mutex_t survey_lock;
     _Atomic uint64_t surveying_since_ns; /* 0 while the lock is free */
+    uint64_t unchanged_ns;
     atomic_bool is_read;
     Survey *survey; /* set before is_read */
     atomic_size_t memory_bytes;
@@ -38,7 +40,7 @@ Binary *binary_new(const char *path, const struct stat *status, Counters *counte
     *binary = (Binary){
         .path = g_strdup(path),
         .size_bytes = status->st_size,
-        .modified = status->st_mtim,
+        .modified_ns = clock_to_ns(status->st_mtim),
         .counters = counters,
         .sites = TABLE_OF(Site),
         .full_rules = TABLE_OF(FullRule),
@@ -122,16 +124,20 @@ static bool cache(Binary *binary, uint64_t key, const Site *site, const FullRule
 }
 
 /* A library can be overwritten in place, and its tables would then describe other code. */
-static bool is_unchanged(const Binary *binary, int fd) {
+static bool is_unchanged(Binary *binary, int fd) {
     struct stat status;
 
-    return fstat(fd, &status) == 0 && status.st_size == binary->size_bytes &&
-           status.st_mtim.tv_sec == binary->modified.tv_sec && status.st_mtim.tv_nsec == binary->modified.tv_nsec;
+    if (binary->surveying_since_ns - binary->unchanged_ns < RECHECK_NS)
+        return true;
+    if (fstat(fd, &status) < 0 || status.st_size != binary->size_bytes || clock_to_ns(status.st_mtim) != binary->modified_ns)
+        return false;
+    binary->unchanged_ns = binary->surveying_since_ns;
+    return true;
 }
 
-int binary_site(Binary *binary, const Access *access, uint64_t offset, bool is_return, Stack *stack, Site *site,
+int binary_site(Binary *binary, const Access *access, uint64_t offset, Arrival arrival, Stack *stack, Site *site,
                 FullRule *full) {
-    uint64_t key = offset * 2 + is_return;
+    uint64_t key = offset * N_ARRIVALS + arrival;
 
     if (binary->is_read && !binary->survey)
         return -ENOEXEC;
@@ -143,7 +149,7 @@ int binary_site(Binary *binary, const Access *access, uint64_t offset, bool is_r
     if (binary->survey && !find_cached(binary, key, site, full)) {
         bool is_usable = is_unchanged(binary, access->fd);
 
-        *site = survey_site(binary->survey, is_usable ? access : &(Access){.fd = -1}, offset, is_return, full);
+        *site = survey_site(binary->survey, is_usable ? access : &(Access){.fd = -1}, offset, arrival, full);
         if (!is_usable || !cache(binary, key, site, full))
             stack_hold(stack, site->frame);
     }

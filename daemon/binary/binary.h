@@ -25,5 +25,5 @@ bool binary_is_damaged(Binary *binary);
  * As survey_site, but the frame lives as long as the binary or until `stack` is reset. Fails with -ENOEXEC if it is no
  * ELF file, and -ETIMEDOUT if it does not answer.
  */
-int binary_site(Binary *binary, const Access *access, uint64_t offset, bool is_return, Stack *stack, Site *site,
+int binary_site(Binary *binary, const Access *access, uint64_t offset, Arrival arrival, Stack *stack, Site *site,
                 FullRule *full);

@@ -9,6 +9,8 @@
 enum {
     USUAL_ENTRY_BYTES = 256,
     MAX_ENTRY_BYTES = 1 << 20,
+    N_RECENT = 512,
+    MAX_RECENT_BYTES = 1024,
 };
 
 /* As in .eh_frame_hdr. Both count from the base. */
@@ -29,14 +31,20 @@ struct Cfi {
     IndexRow *rows;
     size_t n_rows;
     GBytes *debug_frame;
-    LoadedEntry cie; /* the last one used; most functions share one */
+    LoadedEntry cies[2]; /* most functions share one for C and one for C++ */
+    size_t n_recent;
+    LoadedEntry *recent; /* by row. Samples keep finding new places in the same few functions. */
 };
 
 void cfi_free(Cfi *cfi) {
     if (!cfi)
         return;
     g_free(cfi->rows);
-    g_free(cfi->cie.bytes);
+    g_free(cfi->cies[0].bytes);
+    g_free(cfi->cies[1].bytes);
+    for (size_t i = 0; i < cfi->n_recent; i++)
+        g_free(cfi->recent[i].bytes);
+    g_free(cfi->recent);
     g_bytes_unref(cfi->debug_frame);
     g_free(cfi);
 }
@@ -62,7 +70,7 @@ static Cfi *load_linker_index(const Extent *section, int fd) {
     IndexRow *rows = descriptor_load(fd, section->offset + header.position, n_rows * sizeof *rows);
     if (!rows)
         return NULL;
-    return g_memdup2(&(Cfi){section->address, section->address, rows, n_rows, NULL, {0}}, sizeof(Cfi));
+    return g_memdup2(&(Cfi){section->address, section->address, rows, n_rows}, sizeof(Cfi));
 }
 
 static bool open_within(GBytes *section, uint64_t base, uint64_t address, bool is_debug_frame, CfiEntry *entry) {
@@ -131,6 +139,8 @@ static bool load_entry(const Cfi *cfi, const Image *image, int fd, uint64_t addr
         bytes = g_realloc(bytes, size);
         n_read = image_read_at(image, fd, address, bytes, size);
     }
+    if (size && size < n_read)
+        bytes = g_realloc(bytes, n_read = size);
     if (!cfi_entry_open(cursor_make(bytes, n_read), address, false, &loaded->entry))
         return false;
     loaded->address = address;
@@ -147,19 +157,33 @@ static size_t count_up_to(const Cfi *cfi, uint64_t address) {
 
 bool cfi_find(Cfi *cfi, const Image *image, int fd, uint64_t address, CfiResult *result) {
     size_t n_below = cfi ? count_up_to(cfi, address) : 0;
-    LoadedEntry own = {0};
     Cie cie;
     Fde fde;
 
-    bool found = n_below && load_entry(cfi, image, fd, cfi->entry_base + cfi->rows[n_below - 1].entry, &own) &&
-                 load_entry(cfi, image, fd, own.entry.cie, &cfi->cie) && cfi_entry_parse_cie(&cfi->cie.entry, &cie) &&
-                 cfi_entry_parse_fde(&own.entry, &cie, &fde) && address - fde.start < fde.size;
+    if (!n_below)
+        return false;
+    if (!cfi->recent) {
+        cfi->n_recent = MIN(cfi->n_rows / 16 + 1, N_RECENT);
+        cfi->recent = g_new0(LoadedEntry, cfi->n_recent);
+    }
+    LoadedEntry *own = &cfi->recent[n_below % cfi->n_recent];
+    if (!load_entry(cfi, image, fd, cfi->entry_base + cfi->rows[n_below - 1].entry, own))
+        return false;
+    if (cfi->cies[0].address != own->entry.cie) {
+        LoadedEntry older = cfi->cies[1];
+
+        cfi->cies[1] = cfi->cies[0];
+        cfi->cies[0] = older;
+    }
+    bool found = load_entry(cfi, image, fd, own->entry.cie, cfi->cies) && cfi_entry_parse_cie(&cfi->cies[0].entry, &cie) &&
+                 cfi_entry_parse_fde(&own->entry, &cie, &fde) && address - fde.start < fde.size;
     if (found) {
         result->start = fde.start;
         result->end = fde.start + fde.size;
         result->rule = cfi_program_run(&cie, &fde, address, &result->full);
     }
-    g_free(own.bytes);
+    if (own->entry.body.size > MAX_RECENT_BYTES)
+        g_clear_pointer(&own->bytes, g_free);
     return found;
 }
 

@@ -182,16 +182,28 @@ static uint8_t inspect_return(const Survey *survey, int fd, uint64_t address) {
     return instruction_ends_in_call(bytes, MAX_CALL_BYTES) ? RULE_AFTER_CALL : 0;
 }
 
-static Function *examine(Survey *survey, int fd, uint64_t address, bool is_return, Rule *rule, FullRule *full) {
-    uint8_t flags = is_return ? inspect_return(survey, fd, address + 1) : 0;
+static void find_cfi(Survey *survey, int fd, uint64_t address, CfiResult *cfi) {
+    if (!cfi_find(survey->eh_frame, &survey->image, fd, address, cfi) && !cfi_find(survey->debug_frame, &survey->image, fd, address, cfi))
+        *cfi = (CfiResult){0};
+}
+
+static Function *examine(Survey *survey, int fd, uint64_t address, Arrival arrival, Rule *rule, FullRule *full) {
+    bool is_return = arrival != ARRIVAL_INTERRUPT;
+    uint8_t flags = 0;
     Function *function;
     CfiResult cfi = {0};
     GoFunction go;
 
-    /* An address that was pushed, not left by a call, is the start of what it belongs to. */
-    if (is_return && !flags && cfi_next_start(survey->eh_frame, address) == address + 1)
-        flags = RULE_TRAMPOLINE;
-    address += (flags & (RULE_SIGRETURN | RULE_TRAMPOLINE)) != 0;
+    find_cfi(survey, fd, address, &cfi);
+    /* A return into the middle of an ordinary function is what it seems to be. */
+    if (arrival == ARRIVAL_GUESS || (is_return && (cfi.end <= address + 1 || (cfi.rule.flags & RULE_SIGNAL)))) {
+        flags = inspect_return(survey, fd, address + 1);
+        /* An address that was pushed, not left by a call, is the start of what it belongs to. */
+        if (!flags && cfi_next_start(survey->eh_frame, address) == address + 1)
+            flags = RULE_TRAMPOLINE;
+    }
+    if (flags & (RULE_SIGRETURN | RULE_TRAMPOLINE))
+        find_cfi(survey, fd, ++address, &cfi);
 
     if (go_table_find(survey->go, fd, address, &go)) {
         g_autofree char *name = go.name;
@@ -200,8 +212,6 @@ static Function *examine(Survey *survey, int fd, uint64_t address, bool is_retur
         rule->flags |= flags;
         return cache_function(survey, go.start, name, "");
     }
-    if (!cfi_find(survey->eh_frame, &survey->image, fd, address, &cfi))
-        cfi_find(survey->debug_frame, &survey->image, fd, address, &cfi);
     uint64_t start = cfi.start;
     function = find_plt_stub(survey, fd, address);
     if (!function)
@@ -221,7 +231,7 @@ static Function *examine(Survey *survey, int fd, uint64_t address, bool is_retur
     return function ? function : function_new_unnamed(survey->module, start ? start : address);
 }
 
-Site survey_site(Survey *survey, const Access *access, uint64_t offset, bool is_return, FullRule *full) {
+Site survey_site(Survey *survey, const Access *access, uint64_t offset, Arrival arrival, FullRule *full) {
     g_autoptr(Function) function = NULL;
     uint64_t address = offset;
     Site site = {0};
@@ -229,7 +239,7 @@ Site survey_site(Survey *survey, const Access *access, uint64_t offset, bool is_
     if (image_offset_to_address(&survey->image, offset, &address) && access->fd >= 0) {
         if (!survey->is_loaded)
             load(survey, access);
-        function = examine(survey, access->fd, address, is_return, &site.rule, full);
+        function = examine(survey, access->fd, address, arrival, &site.rule, full);
     } else {
         function = function_new_unnamed(survey->module, address);
     }

@@ -15,6 +15,14 @@ typedef struct {
     void *context;
 } Access;
 
+/* How a walk came to a place. Unless it was interrupted there, the place is the last byte before a return address. */
+typedef enum {
+    ARRIVAL_INTERRUPT,
+    ARRIVAL_RETURN,
+    ARRIVAL_GUESS, /* only for this is RULE_AFTER_CALL sure to be worked out */
+    N_ARRIVALS,
+} Arrival;
+
 typedef struct {
     Frame *frame;
     Rule rule;
@@ -29,7 +37,6 @@ bool survey_is_damaged(const Survey *survey);
 size_t survey_size_bytes(const Survey *survey);
 
 /*
- * The caller owns the frame. `full` is set for a RULE_FULL. If `is_return`, the offset is that of the last byte before
- * a return address. With a negative `access->fd`, the place is named by its offset.
+ * The caller owns the frame. `full` is set for a RULE_FULL. With a negative `access->fd`, the place is named by its offset.
  */
-Site survey_site(Survey *survey, const Access *access, uint64_t offset, bool is_return, FullRule *full);
+Site survey_site(Survey *survey, const Access *access, uint64_t offset, Arrival arrival, FullRule *full);

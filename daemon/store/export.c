@@ -26,10 +26,24 @@ typedef struct {
     Segment *segment;
     GArray *sums;
     Table sum_numbers; /* by node and origin */
-    Table locations;   /* by frame. An address identifies a frame or an origin only while `segment` is held. */
+    GPtrArray *held;   /* segments, since the tables below go by address */
+    Table locations;   /* by frame */
+    Table ids;         /* by function or module */
     Table origins;
     uint64_t *stack;
 } Export;
+
+static uint64_t export_function(Export *export, const Function *function) {
+    uint64_t *id = table_add(&export->ids, (uintptr_t)function);
+
+    return *id ? *id : (*id = builder_function(export->builder, function->name, function->system_name, function->file));
+}
+
+static uint64_t export_module(Export *export, const Module *module) {
+    uint64_t *id = table_add(&export->ids, (uintptr_t)module);
+
+    return *id ? *id : (*id = builder_mapping(export->builder, module->path, module->build_id));
+}
 
 static uint64_t export_frame(Export *export, const Frame *frame) {
     uint64_t *id = table_add(&export->locations, (uintptr_t)frame);
@@ -37,13 +51,9 @@ static uint64_t export_frame(Export *export, const Frame *frame) {
     if (*id)
         return *id;
     g_autofree BuilderLine *lines = g_new(BuilderLine, frame->n_lines);
-    for (uint32_t i = 0; i < frame->n_lines; i++) {
-        const Function *function = frame->lines[i].function;
-
-        lines[i].function = builder_function(export->builder, function->name, function->system_name, function->file);
-        lines[i].number = frame->lines[i].number;
-    }
-    uint64_t mapping = builder_mapping(export->builder, frame->module->path, frame->module->build_id);
+    for (uint32_t i = 0; i < frame->n_lines; i++)
+        lines[i] = (BuilderLine){export_function(export, frame->lines[i].function), frame->lines[i].number};
+    uint64_t mapping = export_module(export, frame->module);
     int64_t offset = frame->module->has_offsets ? (int64_t)frame->offset : -1;
     return *id = builder_location(export->builder, mapping, offset, lines, frame->n_lines);
 }
@@ -79,9 +89,6 @@ static void flush_segment(Export *export) {
     }
     g_array_set_size(export->sums, 0);
     table_clear(&export->sum_numbers, NULL);
-    table_clear(&export->locations, NULL);
-    table_clear(&export->origins, NULL);
-    g_clear_pointer(&export->segment, segment_unref);
 }
 
 static void add_sample(void *context, const Segment *segment, const Sample *sample) {
@@ -90,6 +97,7 @@ static void add_sample(void *context, const Segment *segment, const Sample *samp
     if (segment != export->segment) {
         flush_segment(export);
         export->segment = segment_ref((Segment *)segment);
+        g_ptr_array_add(export->held, export->segment);
     }
     guint *number = table_add(&export->sum_numbers, (uint64_t)sample->node << 32 | sample->origin);
     if (!*number) {
@@ -127,7 +135,8 @@ void export_samples(Store *store, const Query *query, Builder *builder) {
     Election election = {.weights = TABLE_OF(uint64_t)};
     g_autoptr(GArray) sums = g_array_new(FALSE, FALSE, sizeof(Sum));
     g_autofree uint64_t *stack = g_new(uint64_t, MAX_STACK_FRAMES + 1);
-    Export export = {builder, NULL, sums, TABLE_OF(guint), TABLE_OF(uint64_t), TABLE_OF(Labels), stack};
+    g_autoptr(GPtrArray) held = g_ptr_array_new_with_free_func((GDestroyNotify)segment_unref);
+    Export export = {builder, NULL, sums, TABLE_OF(guint), held, TABLE_OF(uint64_t), TABLE_OF(uint64_t), TABLE_OF(Labels), stack};
 
     store_visit(store, query, vote, &election);
     if (election.best)
@@ -137,4 +146,7 @@ void export_samples(Store *store, const Query *query, Builder *builder) {
 
     store_visit(store, query, add_sample, &export);
     flush_segment(&export);
+    table_clear(&export.locations, NULL);
+    table_clear(&export.ids, NULL);
+    table_clear(&export.origins, NULL);
 }

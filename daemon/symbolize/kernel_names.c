@@ -60,26 +60,6 @@ static void listing_reset(Listing *listing) {
         (Listing){g_array_new(FALSE, FALSE, sizeof(Row)), g_string_new(NULL), TABLE_OF(Frame *), TABLE_OF(Frame *)};
 }
 
-KernelNames *kernel_names_new(void) {
-    KernelNames *names = g_new0(KernelNames, 1);
-
-    g_mutex_init(&names->lock);
-    names->module = module_new("[kernel]", NULL, false);
-    names->unknown = frame_new_plain(names->module, "[unknown kernel code]", false);
-    return names;
-}
-
-void kernel_names_free(KernelNames *names) {
-    if (!names)
-        return;
-    listing_clear(&names->core);
-    listing_clear(&names->loaded);
-    frame_unref(names->unknown);
-    module_unref(names->module);
-    g_mutex_clear(&names->lock);
-    g_free(names);
-}
-
 static uint64_t take_signature(void) {
     g_autofree char *modules = descriptor_load_text(AT_FDCWD, "/proc/modules");
     uint64_t signature = 0;
@@ -140,6 +120,27 @@ static void read_kallsyms(KernelNames *names) {
     g_array_sort(names->loaded.rows, compare_rows);
 }
 
+KernelNames *kernel_names_new(void) {
+    KernelNames *names = g_new0(KernelNames, 1);
+
+    g_mutex_init(&names->lock);
+    names->module = module_new("[kernel]", NULL, false);
+    names->unknown = frame_new_plain(names->module, "[unknown kernel code]", false);
+    read_kallsyms(names);
+    return names;
+}
+
+void kernel_names_free(KernelNames *names) {
+    if (!names)
+        return;
+    listing_clear(&names->core);
+    listing_clear(&names->loaded);
+    frame_unref(names->unknown);
+    module_unref(names->module);
+    g_mutex_clear(&names->lock);
+    g_free(names);
+}
+
 static bool check_loaded(KernelNames *names, uint64_t time_ns) {
     if (time_ns > names->checked_ns) {
         names->checked_ns = clock_now_ns();
@@ -187,9 +188,6 @@ void kernel_names_push(KernelNames *names, const uint64_t *addresses, size_t n_a
     if (!n_addresses)
         return;
     LOCK_SCOPE(&names->lock);
-    if (!names->read_ns)
-        read_kallsyms(names);
-
     for (size_t i = 0; i < n_addresses; i++) {
         uint64_t address = addresses[i] - (i > 0);
         Frame *frame = names->unknown;

@@ -42,11 +42,11 @@ void unwinder_give_up(const Unwinder *unwinder, Step failure, Stack *stack) {
     stack->is_complete = false;
 }
 
-static int find_site(Walk *walk, const Mapping *mapping, uint64_t address, bool is_return, Site *site, FullRule *full) {
+static int find_site(Walk *walk, const Mapping *mapping, uint64_t address, Arrival arrival, Site *site, FullRule *full) {
     if (!mapping->file)
         return mapping->unopened ? -ENOENT : -ENOEXEC;
     Access access = process_access(walk->process, mapping->file);
-    return binary_site(mapping->file->binary, &access, address - mapping->bias, is_return, walk->stack, site, full);
+    return binary_site(mapping->file->binary, &access, address - mapping->bias, arrival, walk->stack, site, full);
 }
 
 static bool is_return_address(Walk *walk, uint64_t pc) {
@@ -54,7 +54,7 @@ static bool is_return_address(Walk *walk, uint64_t pc) {
     FullRule full;
     Site site;
 
-    int r = mapping ? find_site(walk, mapping, pc - 1, true, &site, &full) : -EFAULT;
+    int r = mapping ? find_site(walk, mapping, pc - 1, ARRIVAL_GUESS, &site, &full) : -EFAULT;
     return r == -ENOEXEC || (r == 0 && (site.rule.flags & (RULE_AFTER_CALL | RULE_SIGRETURN | RULE_TRAMPOLINE)));
 }
 
@@ -172,7 +172,7 @@ static Step step_once(const Unwinder *unwinder, const Runtimes *runtimes, Walk *
         mapping = walk_find_mapping(walk, address);
     if (!mapping && walk->at.is_return)
         return STEP_BAD_RETURN;
-    int r = mapping ? find_site(walk, mapping, address, walk->at.is_return, &site, &full) : -EFAULT;
+    int r = mapping ? find_site(walk, mapping, address, walk->at.is_return ? ARRIVAL_RETURN : ARRIVAL_INTERRUPT, &site, &full) : -EFAULT;
     if (r == -ENOEXEC)
         return step_jit(unwinder, runtimes, walk, address);
     if (r == -ENOENT) {

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import pathlib
 import re
+import resource
 import subprocess
 import tempfile
 import time
@@ -23,10 +24,12 @@ def new_rig():
 def cost_of(*command):
     """A child inherits its parent's peak memory, so a small program is put in between."""
     start = time.monotonic()
-    result = subprocess.run(["/usr/bin/time", "-f", "\n%U %S %M", *map(str, command)], capture_output=True, text=True)
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    result = subprocess.run(["/usr/bin/time", "-f", "\n%M", *map(str, command)], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    user, system, kilobytes = map(float, result.stderr.splitlines()[-1].split())
-    return Cost(time.monotonic() - start, user + system, kilobytes / 1000, result.stdout)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return Cost(time.monotonic() - start, cpu, int(result.stderr.splitlines()[-1]) / 1000, result.stdout)
 
 
 def peak_megabytes(pid):

@@ -1,5 +1,6 @@
 """From samples to a table of functions, beside perf's DWARF mode."""
 
+import itertools
 import re
 
 from support.programs import REAL_PROGRAMS
@@ -7,12 +8,12 @@ from support.programs import REAL_PROGRAMS
 from .measure import Meter, cost_of, new_rig, peak_megabytes, top_cost
 
 FREQUENCY = 999
-SECONDS = 10
 
 
-def row(program, profiler, samples, kernel, user, megabytes, wall):
+def row(program, seconds, profiler, samples, kernel, user, megabytes, wall):
     return {
         "Program": program,
+        "Seconds": seconds,
         "Profiler": profiler,
         "Samples": samples,
         "In BPF, µs a sample": "" if kernel is None else kernel / samples * 1e6,
@@ -22,21 +23,21 @@ def row(program, profiler, samples, kernel, user, megabytes, wall):
     }
 
 
-def with_profd(program):
+def with_profd(program, seconds):
     with new_rig() as rig:
         meter = Meter(rig.start("--frequency", FREQUENCY))
-        rig.run(*REAL_PROGRAMS[program](SECONDS))
+        rig.run(*REAL_PROGRAMS[program](seconds))
         top = top_cost(rig)
         samples, bpf, daemon = meter.read()
-        return row(program, "profd", samples, bpf, daemon + top.cpu, peak_megabytes(rig.daemon.pid), top.wall)
+        return row(program, seconds, "profd", samples, bpf, daemon + top.cpu, peak_megabytes(rig.daemon.pid), top.wall)
 
 
-def with_perf(program):
+def with_perf(program, seconds):
     with new_rig() as rig:
         data = rig.directory / "perf.data"
-        child = rig.spawn(*REAL_PROGRAMS[program](SECONDS + 3))
+        child = rig.spawn("sh", "-c", 'sleep 0.5; exec "$@"', "sh", *REAL_PROGRAMS[program](seconds + 3))
         options = ["-q", "-N", "-B", "-e", "cpu-clock", "-F", FREQUENCY, "--call-graph", "dwarf", "-o", data]
-        record = cost_of("perf", "record", *options, "-p", child.pid, "--", "sleep", SECONDS)
+        record = cost_of("perf", "record", *options, "-p", child.pid, "--", "sleep", seconds)
         child.wait()
         report = cost_of("perf", "report", "-i", data, "--stdio", "--no-inline", "-n", "-g", "none", "--sort", "symbol")
         samples = sum(map(int, re.findall(r"^ +\S+% +\S+% +(\d+) ", report.output, re.M)))
@@ -52,6 +53,6 @@ def with_perf(program):
 
 
 def rows():
-    for program in "python3", "clang++":
-        yield with_profd(program)
-        yield with_perf(program)
+    for program, seconds in itertools.product(["python3", "clang++"], [10, 55]):
+        yield with_profd(program, seconds)
+        yield with_perf(program, seconds)

@@ -71,7 +71,7 @@ static void test_plt_stubs(void) {
     g_assert_cmpint(image_read(fd, &image), ==, 0);
     const Extent *stubs = &image.sections[image.sections[SECTION_PLT_SEC].size ? SECTION_PLT_SEC : SECTION_PLT];
     for (uint64_t offset = stubs->offset; offset < stubs->offset + stubs->size; offset++) {
-        Site site = survey_site(survey, &(Access){fd, open_no_root}, offset, false, &full);
+        Site site = survey_site(survey, &(Access){fd, open_no_root}, offset, ARRIVAL_INTERRUPT, &full);
 
         n_found += g_str_equal(site.frame->lines[0].function->name, "setlocale@plt");
         g_assert_cmpint(site.rule.kind, !=, RULE_NONE);
@@ -91,7 +91,7 @@ static unsigned survey_bytes(const char *bytes, size_t size) {
     g_assert_cmpint(write(fd, bytes, size), ==, size);
     Survey *survey = survey_new(fd, "/file", &counters);
     for (uint64_t offset = 0; survey && offset < size; offset += 251) {
-        Site site = survey_site(survey, &(Access){fd, open_no_root}, offset, offset % 2, &full);
+        Site site = survey_site(survey, &(Access){fd, open_no_root}, offset, offset % N_ARRIVALS, &full);
 
         g_assert_nonnull(site.frame);
         n_rules += site.rule.kind != RULE_NONE && !(site.rule.flags & RULE_DEDUCED);
