@@ -15,7 +15,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_compile_definitions(_GNU_SOURCE PROFD_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wmissing-prototypes -Wno-unused-parameter
-                    -Wno-missing-field-initializers -Wno-format-nonliteral -Werror=implicit-function-declaration
+                    -Wno-missing-field-initializers -Wno-format-nonliteral -Wno-psabi -Werror=implicit-function-declaration
                     -fstack-protector-strong)
 add_link_options(LINKER:--as-needed,-z,relro,-z,now)
 if(PROFD_SANITIZE)
@@ -76,7 +76,8 @@ add_layer(symbolize daemon/symbolize store PkgConfig::libbpf)
 add_layer(process daemon/process binary capture)
 add_layer(unwind daemon/unwind process)
 add_layer(perfmap daemon/runtime/perfmap unwind)
-add_layer(pipeline daemon/pipeline perfmap symbolize)
+add_layer(hotspot daemon/runtime/hotspot unwind)
+add_layer(pipeline daemon/pipeline hotspot perfmap symbolize)
 add_layer(server daemon/server pipeline PkgConfig::libsystemd)
 add_executable(profd daemon/main.c)
 target_link_libraries(profd server)

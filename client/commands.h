@@ -5,3 +5,4 @@ int command_top(char **argv, const char *summary);
 int command_record(char **argv, const char *summary);
 int command_ps(char **argv, const char *summary);
 int command_status(char **argv, const char *summary);
+int command_jvm(char **argv, const char *summary);

@@ -37,12 +37,12 @@ static char *find_daemon(void) {
     return access(beside, X_OK) == 0 ? g_steal_pointer(&beside) : g_build_filename(directory, "../sbin/profd", NULL);
 }
 
-static int add_scope(GPtrArray *arguments, const Question *question, pid_t command_pid) {
+static int add_scope(GPtrArray *arguments, const Question *question, pid_t only_pid) {
     const Wire__Selection *selection = &question->selection;
     guint n_before = arguments->len;
 
-    if (command_pid)
-        g_ptr_array_add(arguments, g_strdup_printf("--pid=%d", command_pid));
+    if (only_pid)
+        g_ptr_array_add(arguments, g_strdup_printf("--pid=%d", only_pid));
     for (size_t i = 0; i < selection->n_pids; i++)
         g_ptr_array_add(arguments, g_strdup_printf("--pid=%u", selection->pids[i]));
     if (arguments->len == n_before && selection->tid) {
@@ -62,14 +62,14 @@ static void leave_process_group(void *unused) {
     setsid();
 }
 
-static int start_private(Link *link, const Question *question, pid_t command_pid) {
+static int start_private(Link *link, const Question *question, pid_t only_pid) {
     g_autoptr(GPtrArray) arguments = g_ptr_array_new_null_terminated(0, g_free, TRUE);
     g_autoptr(GError) error = NULL;
     int fds[2];
 
     g_ptr_array_add(arguments, find_daemon());
     g_ptr_array_add(arguments, g_strdup_printf("--connection=%d", PRIVATE_FD));
-    int r = add_scope(arguments, question, command_pid);
+    int r = add_scope(arguments, question, only_pid);
     if (r < 0)
         return r;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds) < 0)
@@ -84,10 +84,10 @@ static int start_private(Link *link, const Question *question, pid_t command_pid
     return 0;
 }
 
-int link_open_any(Link *link, const Question *question, pid_t command_pid) {
+int link_open_any(Link *link, const Question *question, pid_t only_pid) {
     link->fd = framing_connect(question->socket);
     if (is_absent(link->fd) && geteuid() == 0)
-        return start_private(link, question, command_pid);
+        return start_private(link, question, only_pid);
     return link->fd >= 0 ? 0 : explain(link->fd, question, "start profd, or run this with sudo to profile without it");
 }
 

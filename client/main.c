@@ -17,6 +17,7 @@ static const struct {
     {"top", command_top, "Show the hottest functions, threads or processes"},
     {"record", command_record, "Write a profile to a file"},
     {"ps", command_ps, "List the processes that have samples, and how good those are"},
+    {"jvm", command_jvm, "Show a JVM's heap, collections, threads, classes and compiled code"},
     {"status", command_status, "Show the daemon's health, its cost and all that it has lost"},
 };
 

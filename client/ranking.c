@@ -5,9 +5,12 @@
 #include "sorted.h"
 #include "table.h"
 #include "text.h"
+#include "tier.h"
 
 const Grouping GROUPINGS[] = {
     {"function", BY_FRAME},
+    {"line", BY_FRAME, .by_line = true},
+    {"tier", BY_TIER},
     {"thread", BY_LABELS, .labels = {"pid", "tid", "thread"}},
     {"process", BY_LABELS, .labels = {"pid", "comm"}},
     {NULL},
@@ -68,6 +71,21 @@ static void add_by_labels(GArray *rows, const Grouping *grouping, const Profile 
     table_clear(&numbers, NULL);
 }
 
+static void add_by_tier(GArray *rows, const Profile *profile, int value_index) {
+    const Pprof__Profile *message = profile->message;
+
+    for (Tier tier = 0; tier < N_TIERS; tier++)
+        g_array_append_vals(rows, &(Row){.name = TIERS[tier].name}, 1);
+    for (size_t i = 0; i < message->n_samples; i++) {
+        const Pprof__Sample *sample = message->samples[i];
+        uint64_t mapping = sample->n_locations ? message->locations[sample->locations[0] - 1]->mapping : 0;
+        Tier tier = mapping ? tier_of_module(profile_text(profile, message->mappings[mapping - 1]->file)) : TIER_UNKNOWN;
+        Row *row = &g_array_index(rows, Row, tier);
+
+        row->self = row->total = profile_add(row->self, sample->values[value_index]);
+    }
+}
+
 static int compare_rows(const void *a, const void *b, void *sort_key) {
     SortKey sort = *(const SortKey *)sort_key;
     const Row *first = a, *second = b;
@@ -115,6 +133,8 @@ json_t *ranking_report(const Ranking *ranking, const Profile *profile, int value
 
     if (grouping->type == BY_FRAME)
         add_by_frame(rows, names, profile, value_index);
+    else if (grouping->type == BY_TIER)
+        add_by_tier(rows, profile, value_index);
     else
         add_by_labels(rows, grouping, profile, value_index);
     g_array_sort_with_data(rows, compare_rows, (void *)&ranking->sort);

@@ -7,6 +7,7 @@
 typedef enum {
     BY_FRAME,  /* a sample counts for its leaf, and in the total of every frame */
     BY_LABELS, /* a sample counts for the values of some labels */
+    BY_TIER,   /* a sample counts for the kind of code at its leaf */
 } GroupingType;
 
 enum {

@@ -7,8 +7,13 @@ if [ "$(id -u)" != 0 ]; then
     echo "The tests load BPF programs: run this with sudo." >&2
     exit 1
 fi
-../packaging/install-deps.sh golang-go libc6-dbg lld mold musl-tools nodejs openssl perl procps python3-pytest rustc \
+../packaging/install-deps.sh default-jdk-headless golang-go libc6-dbg libh2-java lld mold musl-tools nodejs openssl perl procps python3-pytest rustc \
     tmux xz-utils
+. ./peers.sh
+if [ "${1-}" = --full ]; then
+    [ -n "${PROFD_JDKS-}" ] || use_jdks 8 11 21 25
+    use_async_profiler
+fi
 
 ../packaging/build.sh build -DPROFD_TESTS=ON -DPROFD_WERROR=ON
 ../packaging/build.sh build/sanitized -DPROFD_TESTS=ON -DPROFD_WERROR=ON -DPROFD_SANITIZE=ON

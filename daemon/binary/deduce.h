@@ -20,3 +20,6 @@ typedef struct {
 
 /* `address` is that of the next instruction to run. RULE_NONE if the instructions do not tell. */
 Rule deduce_rule(const Code *code, uint64_t address, bool after_call);
+
+/* The same from the function's start alone, for a place in its prologue. */
+Rule deduce_rule_from_start(const Code *code, uint64_t address);

@@ -312,13 +312,24 @@ static Rule follow(Search *search, uint64_t start, uint64_t goal, bool after_cal
     return (Rule){0};
 }
 
+static void begin_search(Search *search, const Code *code) {
+    memset(search, 0, offsetof(Search, window));
+    search->code = code;
+}
+
 Rule deduce_rule(const Code *code, uint64_t address, bool after_call) {
     Search search;
 
-    memset(&search, 0, offsetof(Search, window));
-    search.code = code;
+    begin_search(&search, code);
     Rule rule = follow(&search, address, 0, after_call);
     if (rule.kind == RULE_NONE && code->function_start)
         rule = follow(&search, code->function_start, address, false);
     return rule.kind != RULE_NONE ? rule : search.hint;
+}
+
+Rule deduce_rule_from_start(const Code *code, uint64_t address) {
+    Search search;
+
+    begin_search(&search, code);
+    return follow(&search, code->function_start, address, false);
 }

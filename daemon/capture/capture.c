@@ -180,6 +180,10 @@ int capture_mark_command(Capture *capture, pid_t pid, uint32_t command) {
     return scope_mark_command(lineages_fd(capture), pid, command);
 }
 
+struct lineage capture_lineage(const Capture *capture, pid_t pid) {
+    return scope_lineage(lineages_fd(capture), pid);
+}
+
 bool capture_sees(const Capture *capture, pid_t pid) {
     return scope_contains(capture->scope, lineages_fd(capture), pid);
 }

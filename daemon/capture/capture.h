@@ -31,6 +31,7 @@ int capture_add_sampler(Capture *capture, unsigned frequency_hz, pid_t pid, uint
 void capture_remove_sampler(Capture *capture, int index);
 
 int capture_mark_command(Capture *capture, pid_t pid, uint32_t command);
+struct lineage capture_lineage(const Capture *capture, pid_t pid);
 bool capture_sees(const Capture *capture, pid_t pid);
 
 /* The time that the BPF programs have spent on taking samples. */

@@ -92,15 +92,16 @@ int scope_mark_command(int lineages_fd, pid_t pid, uint32_t command) {
     return bpf_map_update_elem(lineages_fd, &pidfd, &lineage, BPF_ANY);
 }
 
-static bool is_marked(int lineages_fd, pid_t pid) {
+struct lineage scope_lineage(int lineages_fd, pid_t pid) {
     scoped_fd pidfd = pidfd_open(pid, 0);
-    struct lineage lineage;
+    struct lineage lineage = {0};
 
-    return pidfd >= 0 && bpf_map_lookup_elem(lineages_fd, &pidfd, &lineage) == 0 && lineage.in_scope;
+    bpf_map_lookup_elem(lineages_fd, &pidfd, &lineage);
+    return lineage;
 }
 
 bool scope_contains(const Scope *scope, int lineages_fd, pid_t pid) {
-    if (scope->pids->len && is_marked(lineages_fd, pid))
+    if (scope->pids->len && scope_lineage(lineages_fd, pid).in_scope)
         return true;
     if (!scope->n_cgroups)
         return !scope->pids->len;

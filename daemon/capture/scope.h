@@ -27,5 +27,8 @@ int scope_mark(const Scope *scope, int lineages_fd);
 /* Marks a process, and those that it will start, as the command with this number. */
 int scope_mark_command(int lineages_fd, pid_t pid, uint32_t command);
 
+/* Zero if the process has none, or has ended. */
+struct lineage scope_lineage(int lineages_fd, pid_t pid);
+
 /* Whether a live process is within the scope. */
 bool scope_contains(const Scope *scope, int lineages_fd, pid_t pid);

@@ -37,7 +37,6 @@ struct Crew {
     size_t waiting_bytes;
     uint64_t n_added;
     uint64_t drained_ns;
-    uint64_t max_wait_ns;
     bool is_listening; /* a worker waits for the rings */
     bool is_stopping;
     unsigned n_flushing;
@@ -79,7 +78,7 @@ void crew_add(Crew *crew, Job *job) {
 }
 
 static void drain(Crew *crew) {
-    crew->max_wait_ns = crew->owner.drain(crew->owner.context);
+    crew->owner.drain(crew->owner.context);
     crew->drained_ns = clock_now_ns();
 }
 
@@ -108,7 +107,7 @@ static Job *next_job(Worker *worker) {
 
 static void listen_to_rings(Crew *crew) {
     struct pollfd sources[] = {{crew->wake_fd, POLLIN, 0}, {crew->owner.fd, POLLIN, 0}};
-    struct timespec max_wait = clock_from_ns(crew->max_wait_ns);
+    struct timespec max_wait = clock_from_ns(crew->owner.patience_ns(crew->owner.context));
     uint64_t earliest_ns = crew->drained_ns + MIN_WAKE_INTERVAL_NS;
     eventfd_t ignored;
 

@@ -8,12 +8,14 @@
 #include "lock.h"
 
 #define IDLE_DRAIN_NS NS_PER_SECOND
-#define BRISK_DRAIN_NS (100 * NS_PER_MS) /* JIT code changes under its samples, and fast samplers need new periods */
+#define BRISK_DRAIN_NS (100 * NS_PER_MS) /* fast samplers need new periods */
+#define ASKED_FOR_NS (2 * NS_PER_SECOND)
 #define SWEEP_NS (10 * NS_PER_SECOND)
 #define MAX_IDLE_NS (60 * NS_PER_SECOND)
 
 enum {
-    RECORDING_BATCH_BYTES = 4 << 20
+    RECORDING_BATCH_BYTES = 4 << 20,
+    BRISK_FREQUENCY_HZ = 200,
 };
 
 /* A process as the pipeline's lock guards it. Its target belongs to whoever does its job. */
@@ -50,7 +52,8 @@ struct Pipeline {
     uint32_t n_commands;
     uint64_t lost_ns;
     uint64_t swept_ns;
-    uint64_t volatile_ns; /* when JIT code was last sampled */
+    uint64_t max_delay_ns; /* the least that a target has lately asked for */
+    uint64_t asked_ns;
 };
 
 static void add_job(Pipeline *pipeline, JobType type, pid_t pid, const void *data, size_t size_bytes) {
@@ -127,7 +130,7 @@ static void sweep(Pipeline *pipeline, uint64_t now_ns) {
     malloc_trim(0);
 }
 
-static uint64_t drain(void *context) {
+static void drain(void *context) {
     Pipeline *pipeline = context;
     uint64_t now_ns = clock_now_ns();
 
@@ -135,9 +138,26 @@ static uint64_t drain(void *context) {
         sweep(pipeline, now_ns);
     capture_drain(pipeline->capture);
     capture_tend(pipeline->capture);
-    bool is_brisk = pipeline->recordings->len || now_ns < pipeline->volatile_ns + 2 * IDLE_DRAIN_NS ||
-                    pipeline->settings->frequency_hz > 200;
-    return is_brisk ? BRISK_DRAIN_NS : IDLE_DRAIN_NS;
+}
+
+static uint64_t patience_ns(void *context) {
+    Pipeline *pipeline = context;
+    bool is_brisk = pipeline->recordings->len || pipeline->settings->frequency_hz > BRISK_FREQUENCY_HZ;
+
+    /* It grows step by step, since a target that is seldom sampled asks seldom. */
+    if (clock_now_ns() > pipeline->asked_ns + ASKED_FOR_NS) {
+        pipeline->max_delay_ns = MIN(10 * pipeline->max_delay_ns, IDLE_DRAIN_NS);
+        pipeline->asked_ns = clock_now_ns();
+    }
+    return MIN(pipeline->max_delay_ns, is_brisk ? BRISK_DRAIN_NS : IDLE_DRAIN_NS);
+}
+
+static void note_state(Pipeline *pipeline, Entry *entry, uint64_t time_ns) {
+    entry->state = target_state(entry->target);
+    if (entry->state.max_delay_ns && entry->state.max_delay_ns <= pipeline->max_delay_ns) {
+        pipeline->max_delay_ns = entry->state.max_delay_ns;
+        pipeline->asked_ns = time_ns;
+    }
 }
 
 static Entry *find_entry(const Pipeline *pipeline, pid_t pid) {
@@ -180,9 +200,19 @@ static void handle_record(Pipeline *pipeline, const struct record *record, Stack
     g_mutex_lock(&pipeline->lock);
     store_sample(pipeline, record, origin, stack);
     entry->seen_ns = record->time_ns;
-    entry->state = target_state(entry->target);
-    if (entry->state.is_volatile)
-        pipeline->volatile_ns = record->time_ns;
+    note_state(pipeline, entry, record->time_ns);
+}
+
+static bool is_recorded_command(const Pipeline *pipeline, pid_t pid) {
+    struct lineage lineage = capture_lineage(pipeline->capture, pid);
+
+    for (guint i = 0; i < pipeline->recordings->len; i++) {
+        const Recording *recording = pipeline->recordings->pdata[i];
+
+        if (recording->command && recording_has_command(recording, lineage.commands))
+            return true;
+    }
+    return false;
 }
 
 static void handle_event(Pipeline *pipeline, const Event *event) {
@@ -195,9 +225,13 @@ static void handle_event(Pipeline *pipeline, const Event *event) {
     } else if (parent && !crew_is_busy_with(pipeline->crew, event->parent)) {
         process_begin(entry->target->process, parent->target->process, event->time_ns);
     } else if (event->type == EVENT_MAP && entry) {
+        bool makes_precise = target_loads_jvm(event) && (pipeline->settings->jvm_precise || is_recorded_command(pipeline, event->pid));
+
         g_mutex_unlock(&pipeline->lock);
-        process_map(entry->target->process, event);
+        target_map(entry->target, event, makes_precise);
         g_mutex_lock(&pipeline->lock);
+        if (target_loads_jvm(event))
+            note_state(pipeline, entry, event->time_ns);
     }
 }
 
@@ -225,6 +259,7 @@ int pipeline_new(const Scope *scope, const Settings *settings, Counters *counter
         .toolkit = toolkit_make(counters),
         .entries = g_hash_table_new_full(NULL, NULL, NULL, free_entry),
         .recordings = g_ptr_array_new(),
+        .max_delay_ns = IDLE_DRAIN_NS,
         .spare_stack = stack_new(),
     };
     for (int kind = 0; kind < N_KINDS; kind++)
@@ -235,7 +270,7 @@ int pipeline_new(const Scope *scope, const Settings *settings, Counters *counter
         pipeline_free(pipeline);
         return r;
     }
-    CrewOwner owner = {pipeline, capture_fd(pipeline->capture), drain, run, new_stack, (GDestroyNotify)stack_free};
+    CrewOwner owner = {pipeline, capture_fd(pipeline->capture), drain, patience_ns, run, new_stack, (GDestroyNotify)stack_free};
     g_mutex_lock(&pipeline->lock);
     pipeline->crew = crew_new(owner, &pipeline->lock, counters);
     g_mutex_unlock(&pipeline->lock);
@@ -265,6 +300,10 @@ pid_t pipeline_flush(Pipeline *pipeline) {
 
 Store *pipeline_recent(Pipeline *pipeline, const Kind *kind) {
     return pipeline->recent[kind->id];
+}
+
+Catalog *pipeline_catalog(Pipeline *pipeline) {
+    return pipeline->toolkit.catalog;
 }
 
 bool pipeline_sees(Pipeline *pipeline, pid_t pid) {

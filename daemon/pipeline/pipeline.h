@@ -18,6 +18,8 @@ pid_t pipeline_flush(Pipeline *pipeline);
 
 Store *pipeline_recent(Pipeline *pipeline, const Kind *kind);
 
+Catalog *pipeline_catalog(Pipeline *pipeline);
+
 /* Whether a live process is within the daemon's scope. */
 bool pipeline_sees(Pipeline *pipeline, pid_t pid);
 

@@ -19,11 +19,15 @@ typedef struct {
     Store *store;
 } Recording;
 
-static inline bool recording_wants(const Recording *recording, const struct record *record, const Origin *origin) {
-    bool is_of_command = !recording->command;
-
+static inline bool recording_has_command(const Recording *recording, const uint32_t *commands) {
     for (int i = 0; i < MAX_COMMANDS; i++)
-        is_of_command |= record->commands[i] == recording->command;
+        if (commands[i] == recording->command)
+            return true;
+    return !recording->command;
+}
+
+static inline bool recording_wants(const Recording *recording, const struct record *record, const Origin *origin) {
     return record->sampler == recording->sampler && record->time_ns >= recording->since_ns &&
-           record->time_ns < recording->until_ns && is_of_command && selector_matches(&recording->selector, origin);
+           record->time_ns < recording->until_ns && recording_has_command(recording, record->commands) &&
+           selector_matches(&recording->selector, origin);
 }

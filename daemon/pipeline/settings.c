@@ -20,6 +20,7 @@ static const Setting SETTINGS[] = {
     {"stack.limit_kb", offsetof(Settings, stack_limit_kb), 8, 256, MAX_STACK_BYTES / 1024},
     {"recent.minutes", offsetof(Settings, recent_minutes), 1, 15, 24 * 60},
     {"recent.memory_mb", offsetof(Settings, recent_memory_mb), 4, 32, 16 * 1024},
+    {"jvm.precise", offsetof(Settings, jvm_precise), 0, 0, 1},
 };
 
 Settings settings_default(void) {

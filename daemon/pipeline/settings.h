@@ -9,6 +9,7 @@ typedef struct {
     unsigned stack_limit_kb;
     unsigned recent_minutes;
     unsigned recent_memory_mb;
+    unsigned jvm_precise;
 } Settings;
 
 Settings settings_default(void);

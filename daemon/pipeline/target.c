@@ -2,12 +2,14 @@
 
 #include "jitdump.h"
 #include "perf_map.h"
+#include "hotspot.h"
 
 enum {
+    RUNTIME_HOTSPOT = 0,
     MAX_ORIGINS = 3 << 11 /* most are then of threads that have ended */
 };
 
-static const RuntimeType *const RUNTIME_TYPES[MAX_RUNTIMES] = {&JITDUMP_RUNTIME, &PERF_MAP_RUNTIME};
+static const RuntimeType *const RUNTIME_TYPES[MAX_RUNTIMES] = {[RUNTIME_HOTSPOT] = &HOTSPOT_RUNTIME, &JITDUMP_RUNTIME, &PERF_MAP_RUNTIME};
 
 Toolkit toolkit_make(Counters *counters) {
     return (Toolkit){catalog_new(counters), cgroup_names_new(), kernel_names_new(), unwinder_new(), counters};
@@ -52,8 +54,24 @@ static void probe_runtimes(Target *target) {
         return;
     target->probed_generation = target->process->generation;
     for (int i = 0; i < MAX_RUNTIMES; i++)
-        if (!target->runtimes.all[i] && RUNTIME_TYPES[i])
+        if (!target->runtimes.all[i])
             target->runtimes.all[i] = RUNTIME_TYPES[i]->probe(target->process);
+}
+
+bool target_loads_jvm(const Event *map) {
+    return g_str_has_suffix(map->path, "/libjvm.so");
+}
+
+void target_map(Target *target, const Event *map, bool makes_precise) {
+    process_map(target->process, map);
+    target->is_starting_jvm |= makes_precise;
+    if (target_loads_jvm(map))
+        probe_runtimes(target);
+
+    /* Its first memory for code comes after it has read its options, and well before it compiles anything. */
+    Runtime *hotspot = target->runtimes.all[RUNTIME_HOTSPOT];
+    if (target->is_starting_jvm && hotspot && !map->inode && process_identify(target->process))
+        target->is_starting_jvm = !hotspot_make_precise(hotspot, target->process);
 }
 
 static Origin *make_origin(const Toolkit *toolkit, const struct record *record, Module *program) {
@@ -107,9 +125,9 @@ TargetState target_state(const Target *target) {
 
         if (!runtime)
             continue;
-        state.runtime = runtime->is_active ? runtime->type->name : state.runtime;
+        state.runtime = runtime->label ? runtime->label : state.runtime;
         state.note = runtime->note ? runtime->note : state.note;
-        state.is_volatile |= runtime->is_volatile;
+        state.max_delay_ns = runtime->max_delay_ns ? runtime->max_delay_ns : state.max_delay_ns;
     }
     if (!state.note && program && binary_is_damaged(program->binary))
         state.note = "its program is a damaged ELF file (install or build it again)";

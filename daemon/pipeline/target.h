@@ -23,12 +23,19 @@ typedef struct {
     Process *process;
     Runtimes runtimes;
     uint32_t probed_generation;
+    bool is_starting_jvm; /* and is yet to be made precise */
     Table origins; /* by thread */
     const Toolkit *toolkit;
 } Target;
 
 Target *target_new(pid_t pid, const Toolkit *toolkit);
 void target_free(Target *target);
+
+/* Whether the event is that of a JVM being loaded. */
+bool target_loads_jvm(const Event *map);
+
+/* With `makes_precise`, a JVM that this event loads will be made precise. */
+void target_map(Target *target, const Event *map, bool makes_precise);
 
 /* Unwinds and names a sample. The origin is the target's. Events may have been lost up to `lost_ns`. */
 Origin *target_sample(Target *target, const struct record *record, uint64_t lost_ns, Stack *stack);
@@ -40,7 +47,7 @@ Origin *toolkit_sample(const Toolkit *toolkit, const struct record *record, Step
 typedef struct {
     const char *runtime;
     const char *note;
-    bool is_volatile;
+    uint64_t max_delay_ns; /* 0 for any */
 } TargetState;
 
 TargetState target_state(const Target *target);

@@ -50,6 +50,15 @@ bool identity_is_alive(pid_t pid, uint64_t start_time_ns) {
     return !stat.has_ended && stat.start_ticks == to_ticks(start_time_ns);
 }
 
+bool identity_read(Identity *identity) {
+    scoped_fd directory_fd = open_directory(identity->pid);
+    Stat stat = read_stat(directory_fd);
+
+    identity->start_time_ns = stat.start_ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+    identity->start_stack = stat.start_stack;
+    return stat.start_stack;
+}
+
 static int open_through(const Identity *identity, pid_t id, const char *name, int flags) {
     scoped_fd directory_fd = open_directory(id);
     scoped_fd fd = openat(directory_fd, name, flags | O_CLOEXEC);

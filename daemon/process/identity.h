@@ -10,8 +10,11 @@ typedef struct {
     pid_t tid; /* a thread that ran lately, since the first one may have ended */
     uint64_t start_time_ns;
     uint64_t exec_id;
-    uint64_t start_stack; /* 0 until a sample has told the rest */
+    uint64_t start_stack; /* 0 while only the PID is known */
 } Identity;
+
+/* Fills in the start time and the stack of whatever has the PID now. */
+bool identity_read(Identity *identity);
 
 /* Opens an entry of the process's /proc directory. Fails with -ESRCH if it has ended or runs another program. */
 int identity_open(const Identity *identity, const char *name, int flags);

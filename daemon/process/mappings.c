@@ -49,3 +49,15 @@ const Mapping *mappings_find_file(GArray *mappings, const char *pattern) {
     }
     return NULL;
 }
+
+bool mapping_load_bias(const Mapping *mapping, const Image *image, uint64_t *ret_bias) {
+    /* Either end may lie in a page that is shared with another segment. */
+    uint64_t middle = mapping->range.start + (mapping->range.end - mapping->range.start) / 2;
+    uint64_t address;
+
+    if (!image_offset_to_address(image, middle - mapping->bias, &address) &&
+        !image_offset_to_address(image, (middle = mapping->range.start) - mapping->bias, &address))
+        return false;
+    *ret_bias = middle - address;
+    return true;
+}

@@ -20,3 +20,6 @@ bool mappings_add(GArray *mappings, Mapping mapping);
 
 /* The lowest mapping of a file whose name matches a pattern with `*`, or NULL. */
 const Mapping *mappings_find_file(GArray *mappings, const char *pattern);
+
+/* What the loader has added to the addresses of the mapped file, whose outline is `image`. */
+bool mapping_load_bias(const Mapping *mapping, const Image *image, uint64_t *ret_bias);

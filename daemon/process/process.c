@@ -133,15 +133,20 @@ bool process_refresh(Process *process) {
 bool process_matches(const Process *process, const struct record *record) {
     const Identity *identity = &process->identity;
 
-    return !identity->start_stack ||
+    return !process->is_sampled ||
            (identity->start_time_ns == record->start_time_ns && identity->exec_id == record->exec_id);
 }
 
 void process_meet(Process *process, const struct record *record, uint64_t lost_ns) {
     process->identity =
         (Identity){(pid_t)record->pid, (pid_t)record->tid, record->start_time_ns, record->exec_id, record->start_stack};
+    process->is_sampled = true;
     if (process->followed_ns <= lost_ns)
         process_refresh(process);
+}
+
+bool process_identify(Process *process) {
+    return process->identity.start_stack || identity_read(&process->identity);
 }
 
 Module *process_program(const Process *process) {
@@ -153,6 +158,12 @@ size_t process_read(Process *process, uint64_t address, void *buffer, size_t siz
         process->memory_fd = identity_open(&process->identity, "mem", O_RDONLY);
     ssize_t n_read = process->memory_fd < 0 ? 0 : pread(process->memory_fd, buffer, size, (off_t)address);
     return MAX(n_read, 0);
+}
+
+bool process_write(Process *process, uint64_t address, const void *bytes, size_t size) {
+    scoped_fd fd = identity_open(&process->identity, "mem", O_WRONLY);
+
+    return fd >= 0 && pwrite(fd, bytes, size, (off_t)address) == (ssize_t)size;
 }
 
 static int open_root(void *context) {

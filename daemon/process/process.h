@@ -13,6 +13,7 @@
 
 typedef struct {
     Identity identity;
+    bool is_sampled;
     GArray *mappings;
     uint32_t generation;  /* changes when a file is mapped */
     bool has_jit;         /* it has had executable memory that is no ELF file */
@@ -38,6 +39,9 @@ bool process_matches(const Process *process, const struct record *record);
 /* Gets ready for a sample with a user stack. Events may have been lost up to `lost_ns`. */
 void process_meet(Process *process, const struct record *record, uint64_t lost_ns);
 
+/* Learns from /proc which process it is, unless a sample has told. False if it has ended. */
+bool process_identify(Process *process);
+
 /* Reads the mappings again if that has not been done lately, for the few changes that have no event. */
 bool process_refresh(Process *process);
 
@@ -46,6 +50,8 @@ Module *process_program(const Process *process);
 
 /* Reads up to `size` bytes of its memory, and returns how many it could. */
 size_t process_read(Process *process, uint64_t address, void *buffer, size_t size);
+
+bool process_write(Process *process, uint64_t address, const void *bytes, size_t size);
 
 /* How a binary reaches a file that the process maps. */
 Access process_access(Process *process, const File *file);

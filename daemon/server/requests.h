@@ -10,3 +10,4 @@ int request_recording(Exchange *exchange, const Wire__Recording *request, int pi
 
 int request_processes(Exchange *exchange, const Wire__Query *request);
 int request_status(Exchange *exchange);
+int request_jvm(Exchange *exchange, const Wire__JvmQuery *request);

@@ -3,11 +3,11 @@
 
 #include "walk.h"
 
+#include "clock.h"
+
 typedef struct Runtime Runtime;
 
 typedef struct {
-    const char *name;
-
     /* NULL if the process does not have this runtime, as its mappings stand. */
     Runtime *(*probe)(Process *process);
     void (*free)(Runtime *runtime);
@@ -22,10 +22,12 @@ typedef struct {
 /* The start of each runtime's own structure. */
 struct Runtime {
     const RuntimeType *type;
-    bool is_active;   /* it has named something */
-    bool is_volatile; /* its samples must be handled before its code changes */
-    const char *note; /* for `ps`: why its frames are missing. Interned. */
+    uint64_t max_delay_ns; /* how long its samples can wait before its code may have changed; 0 for any time */
+    const char *label;     /* for `ps`, once it is in use. Like the note, it is never freed. */
+    const char *note;      /* why its frames are missing */
 };
+
+#define JIT_DELAY_NS (100 * NS_PER_MS)
 
 enum {
     MAX_RUNTIMES = 3

@@ -42,27 +42,11 @@ void unwinder_give_up(const Unwinder *unwinder, Step failure, Stack *stack) {
     stack->is_complete = false;
 }
 
-static int find_site(Walk *walk, const Mapping *mapping, uint64_t address, Arrival arrival, Site *site, FullRule *full) {
-    if (!mapping->file)
-        return mapping->unopened ? -ENOENT : -ENOEXEC;
-    Access access = process_access(walk->process, mapping->file);
-    return binary_site(mapping->file->binary, &access, address - mapping->bias, arrival, walk->stack, site, full);
-}
-
-static bool is_return_address(Walk *walk, uint64_t pc) {
-    const Mapping *mapping = walk_find_mapping(walk, pc - 1);
-    FullRule full;
-    Site site;
-
-    int r = mapping ? find_site(walk, mapping, pc - 1, ARRIVAL_GUESS, &site, &full) : -EFAULT;
-    return r == -ENOEXEC || (r == 0 && (site.rule.flags & (RULE_AFTER_CALL | RULE_SIGRETURN | RULE_TRAMPOLINE)));
-}
-
 static Step apply_guess(Walk *walk, const Rule *rule) {
     Position before = walk->at;
     Step step = rule->kind == RULE_OFFSETS ? walk_apply(walk, rule) : STEP_NO_RULE;
 
-    if (step == STEP_CALLER && !is_return_address(walk, walk->at.registers[R_PC])) {
+    if (step == STEP_CALLER && !walk_is_return_address(walk, walk->at.registers[R_PC])) {
         walk->at = before;
         return STEP_NO_RULE;
     }
@@ -172,7 +156,7 @@ static Step step_once(const Unwinder *unwinder, const Runtimes *runtimes, Walk *
         mapping = walk_find_mapping(walk, address);
     if (!mapping && walk->at.is_return)
         return STEP_BAD_RETURN;
-    int r = mapping ? find_site(walk, mapping, address, walk->at.is_return ? ARRIVAL_RETURN : ARRIVAL_INTERRUPT, &site, &full) : -EFAULT;
+    int r = mapping ? walk_find_site(walk, mapping, address, walk->at.is_return ? ARRIVAL_RETURN : ARRIVAL_INTERRUPT, &site, &full) : -EFAULT;
     if (r == -ENOEXEC)
         return step_jit(unwinder, runtimes, walk, address);
     if (r == -ENOENT) {

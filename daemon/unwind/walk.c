@@ -1,5 +1,7 @@
 #include "walk.h"
 
+#include <errno.h>
+
 #include "deduce.h"
 #include "expression.h"
 
@@ -13,6 +15,22 @@ Walk walk_begin(const struct record *record, Process *process, Stack *stack) {
         bytes += record->regions[i].size_bytes;
     }
     return walk;
+}
+
+int walk_find_site(Walk *walk, const Mapping *mapping, uint64_t address, Arrival arrival, Site *site, FullRule *full) {
+    if (!mapping->file)
+        return mapping->unopened ? -ENOENT : -ENOEXEC;
+    Access access = process_access(walk->process, mapping->file);
+    return binary_site(mapping->file->binary, &access, address - mapping->bias, arrival, walk->stack, site, full);
+}
+
+bool walk_is_return_address(Walk *walk, uint64_t pc) {
+    const Mapping *mapping = walk_find_mapping(walk, pc - 1);
+    FullRule full;
+    Site site;
+
+    int r = mapping ? walk_find_site(walk, mapping, pc - 1, ARRIVAL_GUESS, &site, &full) : -EFAULT;
+    return r == -ENOEXEC || (r == 0 && (site.rule.flags & (RULE_AFTER_CALL | RULE_SIGRETURN | RULE_TRAMPOLINE)));
 }
 
 static Step off_stack(const Walk *walk) {

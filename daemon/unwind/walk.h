@@ -16,6 +16,8 @@
     X(TOO_DEEP, "too deep") \
     X(LOOP, "loop") \
     X(32_BIT, "32-bit code") \
+    X(JAVA_FRAME, "unknown Java frame") \
+    X(CODE_GONE, "JIT code gone") \
     X(STALLED, "read stalled")
 
 typedef enum {
@@ -69,6 +71,12 @@ static inline const Mapping *walk_find_mapping(Walk *walk, uint64_t address) {
         walk->mapping = ranges_find(walk->process->mappings, address);
     return walk->mapping;
 }
+
+/* As binary_site, and fails with -ENOENT if the file could not be opened. */
+int walk_find_site(Walk *walk, const Mapping *mapping, uint64_t address, Arrival arrival, Site *site, FullRule *full);
+
+/* Whether a call can return to an address. In JIT code, any can. */
+bool walk_is_return_address(Walk *walk, uint64_t pc);
 
 /* Each moves the walk to the caller, or leaves it as it is and says why not. */
 Step walk_apply(Walk *walk, const Rule *rule);

@@ -42,8 +42,7 @@ def with_perf(program, seconds):
         report = cost_of("perf", "report", "-i", data, "--stdio", "--no-inline", "-n", "-g", "none", "--sort", "symbol")
         samples = sum(map(int, re.findall(r"^ +\S+% +\S+% +(\d+) ", report.output, re.M)))
         return row(
-            program,
-            "perf",
+            program, seconds, "perf",
             samples,
             None,
             record.cpu + report.cpu,

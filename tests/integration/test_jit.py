@@ -14,7 +14,7 @@ UNKNOWN = "[unknown JIT code]"
 class Jit:
     def __init__(self, rig):
         self.rig = rig
-        self.child = rig.spawn("unshare", "-m", "sh", "-c", f"mount -t tmpfs none /tmp && exec {build('jit.c')}")
+        self.child = rig.spawn("unshare", "-m", "sh", "-c", "mount -t tmpfs none /tmp && exec ./jit", cwd=build("jit.c").parent)
         self.address = int(self.child.stdout.readline(), 16)
         self.map = pathlib.Path(f"/proc/{self.child.pid}/root/tmp/perf-{self.child.pid}.map")
 
@@ -95,9 +95,8 @@ def test_jitdump(jit):
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_node_in_its_own_namespaces(rig, figure, flag):
-    script = (
-        f"mount -t tmpfs none /tmp && cd /tmp && node {flag} --interpreted-frames-native-stack {WORKLOADS}/busy.js 2"
-    )
+    script = f"cd {WORKLOADS} && mount -t tmpfs none /tmp && cp busy.js /tmp && cd /tmp && "
+    script += f"node {flag} --interpreted-frames-native-stack busy.js 2"
     profile = rig.profile("unshare", "-pfm", "--mount-proc", "sh", "-c", script)
     for name in "fibonacci", "shuffleText":
         assert profile.share(lambda sample: any(name in frame for frame in sample.stack)) > 0.1

@@ -8,7 +8,6 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
-#include "clock.h"
 #include "descriptor.h"
 #include "proc_status.h"
 #include "unwinder.h"
@@ -35,16 +34,16 @@ static char **read_stat(pid_t id) {
 }
 
 static struct record *take_record(Process *process, pid_t tid) {
-    g_auto(GStrv) stat = read_stat(process->identity.pid);
     struct record *record = g_malloc0(sizeof *record + STACK_BYTES);
     struct user_regs_struct r;
 
+    process_identify(process);
     ptrace(PTRACE_GETREGS, tid, NULL, &r);
     *record = (struct record){
         .pid = process->identity.pid,
         .tid = tid,
-        .start_time_ns = strtoull(stat[22], NULL, 10) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK)),
-        .start_stack = strtoull(stat[28], NULL, 10),
+        .start_time_ns = process->identity.start_time_ns,
+        .start_stack = process->identity.start_stack,
         .registers = {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11, r.r12, r.r13,
                       r.r14, r.r15, r.rip},
     };

@@ -103,9 +103,11 @@ class Profile:
         return {frame.name for sample in self.samples for frame in sample.frames}
 
     def failures(self):
-        """The ends of the commonest incomplete stacks."""
+        """Where stacks most often go wrong."""
         ends = collections.Counter()
         for sample in self.samples:
-            if not sample.is_complete:
-                ends[" < ".join(sample.stack[-4:])] += sample.count
-        return ends.most_common(8)
+            stack = sample.stack
+            last = next((i + 1 for i, name in enumerate(stack) if name.startswith(("[unknown J", "[incomplete"))), 0)
+            if last:
+                ends[" < ".join(stack[max(last - 3, 0) : last + 1])] += sample.count
+        return "\n".join(f"{count} {end}" for end, count in ends.most_common(12))

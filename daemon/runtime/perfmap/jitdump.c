@@ -109,8 +109,9 @@ static Frame *name_code(Runtime *runtime, Walk *walk, uint64_t address) {
         catch_up(dump, walk->process->counters);
     if (jit_names_find(dump->names, dump->file->fd, address, &frame) < 0)
         return NULL;
-    runtime->is_active = runtime->is_volatile = true;
+    runtime->label = "jitdump";
+    runtime->max_delay_ns = JIT_DELAY_NS;
     return stack_hold(walk->stack, frame_ref(frame));
 }
 
-const RuntimeType JITDUMP_RUNTIME = {.name = "jitdump", .probe = probe, .free = free_dump, .name_code = name_code};
+const RuntimeType JITDUMP_RUNTIME = {.probe = probe, .free = free_dump, .name_code = name_code};

@@ -173,8 +173,9 @@ static Frame *name_code(Runtime *runtime, Walk *walk, uint64_t address) {
     }
     if (r < 0)
         return NULL;
-    runtime->is_active = runtime->is_volatile = true;
+    runtime->label = "perf map";
+    runtime->max_delay_ns = JIT_DELAY_NS;
     return stack_hold(walk->stack, frame_ref(frame));
 }
 
-const RuntimeType PERF_MAP_RUNTIME = {.name = "perf map", .probe = probe, .free = free_map, .name_code = name_code};
+const RuntimeType PERF_MAP_RUNTIME = {.probe = probe, .free = free_map, .name_code = name_code};

@@ -1,0 +1,12 @@
+/* Java frames, read from a HotSpot JVM with no help from it. */
+#pragma once
+
+#include "runtime.h"
+
+extern const RuntimeType HOTSPOT_RUNTIME;
+
+/*
+ * For a JVM that is starting and has just mapped code: has its compilers record where every instruction comes from,
+ * unless its command line says otherwise. This is the only write to a JVM's data. False if it is too early.
+ */
+bool hotspot_make_precise(Runtime *runtime, Process *process);

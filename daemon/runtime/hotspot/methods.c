@@ -1,0 +1,262 @@
+#include "methods.h"
+
+#include "clock.h"
+#include "java_name.h"
+#include "perf_data.h"
+#include "sorted.h"
+
+/* Redefining a class frees methods too, and counts no unloading. */
+#define MAX_TRUST_NS (20 * NS_PER_SECOND)
+
+enum {
+    MAX_METHODS = 3 << 14,
+    HAS_LINE_TABLE = 1,
+    LONG_STEP = 0xff,
+    USUAL_LINE_TABLE_BYTES = 128,
+    MAX_LINE_TABLE_BYTES = 1 << 16,
+};
+
+struct Methods {
+    Jvm *jvm;
+    Table by_address;
+    Table witnesses; /* by class loader: a method that it had before the last unloading */
+    GPtrArray *retired;
+    Field unload_count;
+    bool counts_unloading; /* rather than collections, any of which might unload */
+    uint64_t n_unloaded;
+    uint32_t epoch;
+    uint64_t checked_ns;
+    uint64_t settled_ns; /* no class has been unloaded since */
+    uint64_t sample_ns;
+};
+
+static void method_free(void *data) {
+    Method *method = data;
+
+    if (!method)
+        return;
+    function_unref(method->function);
+    if (method->frames)
+        g_array_unref(method->frames);
+    g_free(method);
+}
+
+static void clear_slot(void *slot) {
+    method_free(*(Method **)slot);
+}
+
+Methods *methods_new(Jvm *jvm) {
+    Methods *methods = g_new(Methods, 1);
+    g_autoptr(GHashTable) counters = perf_data_read(jvm);
+    const PerfCounter *counter = g_hash_table_lookup(counters, "java.cls.unloadedClasses");
+    Field collections = jvm->layout.n_collections;
+
+    collections.offset += vm_load(&jvm->memory, 0, jvm->layout.java_heap);
+    *methods = (Methods){
+        .jvm = jvm,
+        .by_address = TABLE_OF(Method *),
+        .witnesses = TABLE_OF(uint64_t),
+        .retired = g_ptr_array_new_with_free_func(method_free),
+        .unload_count = counter ? (Field){counter->address, sizeof counter->number} : collections,
+        .counts_unloading = counter,
+        .n_unloaded = counter ? counter->number : 0,
+    };
+    return methods;
+}
+
+void methods_free(Methods *methods) {
+    if (!methods)
+        return;
+    table_clear(&methods->by_address, clear_slot);
+    table_clear(&methods->witnesses, NULL);
+    g_ptr_array_unref(methods->retired);
+    g_free(methods);
+}
+
+bool methods_begin(Methods *methods, uint64_t time_ns) {
+    methods->sample_ns = time_ns;
+    if (methods->retired->len)
+        g_ptr_array_set_size(methods->retired, 0);
+    if (methods->by_address.n_entries >= MAX_METHODS) {
+        table_clear(&methods->by_address, clear_slot);
+        table_clear(&methods->witnesses, NULL);
+    }
+    if (time_ns > methods->checked_ns) {
+        methods->checked_ns = clock_now_ns();
+        uint64_t n_unloaded = vm_load(&methods->jvm->memory, 0, methods->unload_count);
+
+        if (n_unloaded > methods->n_unloaded) {
+            methods->n_unloaded = n_unloaded;
+            methods->epoch++;
+            methods->settled_ns = methods->counts_unloading ? methods->checked_ns : 0;
+        }
+    }
+    return time_ns < methods->settled_ns;
+}
+
+static int32_t decode_signed(const Jvm *jvm, Cursor *stream) {
+    uint32_t zigzag = jvm_decode_number(jvm, stream);
+
+    return (int32_t)(zigzag >> 1 ^ -(zigzag & 1));
+}
+
+/* Appends pairs of a bytecode index and a line. False if the bytes end before the table does. */
+static bool parse_lines(const Jvm *jvm, Cursor stream, GArray *pairs) {
+    uint16_t pair[2] = {0};
+
+    g_array_set_size(pairs, 0);
+    for (uint8_t step; (step = cursor_u8(&stream));) {
+        pair[0] += step == LONG_STEP ? (uint16_t)decode_signed(jvm, &stream) : step >> 3;
+        pair[1] += step == LONG_STEP ? (uint16_t)decode_signed(jvm, &stream) : step & 7;
+        g_array_append_vals(pairs, pair, 1);
+    }
+    return !stream.failed;
+}
+
+static Method *new_with_lines(Jvm *jvm, uint64_t table) {
+    g_autoptr(GArray) pairs = g_array_new(FALSE, FALSE, 2 * sizeof(uint16_t));
+    uint8_t usual[USUAL_LINE_TABLE_BYTES];
+
+    if (table && !parse_lines(jvm, vm_read(&jvm->memory, table, usual, sizeof usual), pairs)) {
+        for (size_t size = 8 * sizeof usual; size <= MAX_LINE_TABLE_BYTES; size *= 8) {
+            g_autofree uint8_t *bytes = g_malloc(size);
+
+            if (parse_lines(jvm, cursor_make(bytes, process_read(jvm->memory.process, table, bytes, size)), pairs))
+                break;
+            g_array_set_size(pairs, 0);
+        }
+    }
+    Method *method = g_malloc0(sizeof *method + pairs->len * sizeof *method->lines);
+    method->n_lines = pairs->len;
+    if (pairs->len)
+        memcpy(method->lines, pairs->data, pairs->len * sizeof *method->lines);
+    return method;
+}
+
+static char *read_constant(Jvm *jvm, uint64_t pool, uint64_t index) {
+    return index ? jvm_read_symbol(jvm, vm_load_word(&jvm->memory, pool + jvm->layout.pool_bytes + index * sizeof(uint64_t))) : NULL;
+}
+
+static Function *read_function(Jvm *jvm, Cursor constants, uint64_t pool, uint64_t class) {
+    const Layout *layout = &jvm->layout;
+    VmMemory *memory = &jvm->memory;
+    g_autofree char *holder = jvm_read_symbol(jvm, vm_load(memory, class, layout->class_name));
+    g_autofree char *own_name = read_constant(jvm, pool, field_get(constants, layout->const_name));
+    g_autofree char *signature = read_constant(jvm, pool, field_get(constants, layout->const_signature));
+
+    if (!holder || !own_name || !signature || *signature != '(')
+        return NULL;
+    g_autofree char *file = read_constant(jvm, pool, vm_load(memory, pool, layout->pool_source_file) | vm_load(memory, class, layout->class_source_file));
+    g_autofree char *class_name = java_name_of_class(holder);
+    g_autofree char *name = g_strconcat(class_name, ".", own_name, NULL);
+    g_autofree char *system_name = g_strconcat(name, signature, NULL);
+    return function_new(name, system_name, file, true);
+}
+
+static Method *read_method(Jvm *jvm, uint64_t address) {
+    const Layout *layout = &jvm->layout;
+    uint64_t constants_address = address % sizeof address ? 0 : vm_load(&jvm->memory, address, layout->method_const);
+    uint8_t buffer[MAX_STRUCTURE_BYTES];
+    Cursor constants = vm_read(&jvm->memory, constants_address, buffer, layout->const_bytes);
+    uint64_t pool = field_get(constants, layout->const_pool);
+    uint64_t class = vm_load(&jvm->memory, pool, layout->pool_holder);
+    Function *function = class ? read_function(jvm, constants, pool, class) : NULL;
+
+    if (!function)
+        return NULL;
+    uint64_t code = constants_address + layout->const_bytes;
+    uint16_t code_bytes = field_get(constants, layout->const_code_size);
+    Method *method = new_with_lines(jvm, field_get(constants, layout->const_flags) & HAS_LINE_TABLE ? code + code_bytes : 0);
+    method->function = function;
+    method->code = code;
+    method->code_bytes = code_bytes;
+    method->loader = vm_load(&jvm->memory, class, layout->class_loader);
+    return method;
+}
+
+static bool is_same(const Method *a, const Method *b) {
+    return a->code == b->code && a->code_bytes == b->code_bytes && a->loader == b->loader &&
+           g_str_equal(a->function->system_name, b->function->system_name);
+}
+
+/* The method that is at an address now. */
+static Method *find_current(Methods *methods, uint64_t address) {
+    Method **slot = table_find(&methods->by_address, address);
+    Method *known = slot ? *slot : NULL;
+    bool is_settled = methods->sample_ns >= methods->settled_ns;
+
+    if (known && (known->epoch == methods->epoch ? known->read_ns + MAX_TRUST_NS > methods->sample_ns
+                                                 : !is_settled && known->read_ns == methods->checked_ns))
+        return known;
+    Method *method = read_method(methods->jvm, address);
+    /* What was known stays the best answer once the JVM has ended. */
+    if (!method)
+        return known && known->epoch == methods->epoch ? known : NULL;
+    if (known && is_same(known, method)) {
+        method_free(method);
+        method = known;
+    } else {
+        g_ptr_array_add(methods->retired, known);
+        *(Method **)table_add(&methods->by_address, address) = method;
+        method->first_epoch = methods->epoch;
+    }
+    /* Only a sample since the unloading shows that the method lives: freed memory reads the same for a while. */
+    method->epoch = methods->epoch - !is_settled;
+    method->read_ns = methods->checked_ns;
+    return method;
+}
+
+static bool has_outlived_unloading(const Methods *methods, const Method *method) {
+    return method && method->first_epoch != methods->epoch;
+}
+
+Method *methods_find(Methods *methods, uint64_t address) {
+    Method *method = find_current(methods, address);
+
+    if (!method)
+        return NULL;
+    if (methods->sample_ns >= methods->settled_ns) {
+        if (method->read_ns == methods->checked_ns)
+            *(uint64_t *)table_add(&methods->witnesses, method->loader) = address;
+        return method;
+    }
+    if (has_outlived_unloading(methods, method))
+        return method;
+    const uint64_t *witness_address = method->loader ? table_find(&methods->witnesses, method->loader) : NULL;
+    const Method *witness = witness_address ? find_current(methods, *witness_address) : NULL;
+    return has_outlived_unloading(methods, witness) && witness->loader == method->loader ? method : NULL;
+}
+
+uint32_t method_line(const Method *method, int32_t bci) {
+    int32_t nearest = -1;
+    uint32_t number = 0;
+
+    /* The table need not be sorted. The index -1 is the entry of a synchronized method. */
+    for (uint32_t i = 0; i < method->n_lines; i++) {
+        if (method->lines[i].bci <= MAX(bci, 0) && method->lines[i].bci > nearest) {
+            nearest = method->lines[i].bci;
+            number = method->lines[i].number;
+        }
+    }
+    return number;
+}
+
+typedef struct {
+    Frame *frame;
+    int32_t bci;
+} PlacedFrame;
+
+Frame *method_frame(Method *method, int32_t bci, Module *module) {
+    if (!method->frames) {
+        method->frames = g_array_new(FALSE, FALSE, sizeof(PlacedFrame));
+        g_array_set_clear_func(method->frames, frame_clear_slot);
+    }
+    GArray *frames = method->frames;
+    size_t index = SORTED_COUNT(frames->len, i, g_array_index(frames, PlacedFrame, i).bci < bci);
+    if (index == frames->len || g_array_index(frames, PlacedFrame, index).bci != bci) {
+        PlacedFrame placed = {frame_new(module, bci, &(Line){method->function, method_line(method, bci)}, 1), bci};
+
+        g_array_insert_val(frames, index, placed);
+    }
+    return g_array_index(frames, PlacedFrame, index).frame;
+}
