@@ -7,10 +7,12 @@
 
 static const char *const LEVELS[] = {"native", "C1", "C1", "C1", "C2"};
 
-static const Column COLLECTION_COLUMNS[] = {{"name", "COLLECTOR"}, {"count", "COUNT"}, {"time_ns", "TIME", "nanoseconds"}, {NULL}};
+static const Column COLLECTION_COLUMNS[] = {
+    {"name", "COLLECTOR"}, {"count", "COUNT"}, {"time_ns", "TIME", "nanoseconds"}, {NULL}};
 
 static const Column COMPILED_COLUMNS[] = {
-    {"id", "ID"}, {"tier", "TIER"}, {"level", "LEVEL"}, {"osr", "OSR"}, {"size_bytes", "SIZE", "bytes"}, {"method", "METHOD"}, {NULL},
+    {"id", "ID"},         {"tier", "TIER"}, {"level", "LEVEL"}, {"osr", "OSR"}, {"size_bytes", "SIZE", "bytes"},
+    {"method", "METHOD"}, {NULL},
 };
 
 static int compare_ids(const void *a, const void *b) {
@@ -28,25 +30,27 @@ static json_t *describe_compiled(const Wire__Jvm *jvm) {
 
         for (size_t j = 0; j < method->n_inlined; j++)
             json_array_append_new(inlined, sheet_text(method->inlined[j]));
-        json_array_append_new(rows, json_pack("{si ss si sb si so so}", "id", method->id, "tier",
-                                              method->level < G_N_ELEMENTS(LEVELS) ? LEVELS[method->level] : "unknown", "level",
-                                              method->level, "osr", method->is_osr, "size_bytes", method->size_bytes,
-                                              "method", sheet_text(method->name), "inlined", inlined));
+        json_array_append_new(rows,
+                              json_pack("{si ss si sb si so so}", "id", method->id, "tier",
+                                        method->level < G_N_ELEMENTS(LEVELS) ? LEVELS[method->level] : "unknown",
+                                        "level", method->level, "osr", method->is_osr, "size_bytes", method->size_bytes,
+                                        "method", sheet_text(method->name), "inlined", inlined));
     }
     return rows;
 }
 
 static json_t *describe(const Wire__Jvm *jvm, bool with_compiled) {
     json_t *collectors = json_array();
-    json_t *report = json_pack("{so so sb}", "version", sheet_text(jvm->version), "collector", sheet_text(jvm->collector),
-                               "precise", jvm->is_precise);
+    json_t *report = json_pack("{so so sb}", "version", sheet_text(jvm->version), "collector",
+                               sheet_text(jvm->collector), "precise", jvm->is_precise);
 
     figures_add_json(report, jvm->figures, jvm->n_figures);
     for (size_t i = 0; i < jvm->n_collections; i++) {
         const Wire__Collections *collections = jvm->collections[i];
 
-        json_array_append_new(collectors, json_pack("{so sI sI}", "name", sheet_text(collections->name), "count",
-                                                    (json_int_t)collections->count, "time_ns", (json_int_t)collections->time_ns));
+        json_array_append_new(collectors,
+                              json_pack("{so sI sI}", "name", sheet_text(collections->name), "count",
+                                        (json_int_t)collections->count, "time_ns", (json_int_t)collections->time_ns));
     }
     json_object_set_new(report, "collectors", collectors);
     if (with_compiled)
@@ -69,8 +73,9 @@ static void print_compiled(const json_t *compiled) {
 }
 
 static void print_summary(const Wire__Jvm *jvm, const json_t *report) {
-    g_autofree char *heading = g_strdup_printf("Java %s, with the %s collector; inlined methods are %s", jvm->version, jvm->collector,
-                                               jvm->is_precise ? "precise" : "shown where they are certain");
+    g_autofree char *heading =
+        g_strdup_printf("Java %s, with the %s collector; inlined methods are %s", jvm->version, jvm->collector,
+                        jvm->is_precise ? "precise" : "shown where they are certain");
     g_autofree char *harmless = text_harmless(heading);
 
     puts(harmless);
@@ -85,7 +90,8 @@ int command_jvm(char **argv, const char *summary) {
     Wire__JvmQuery query = WIRE__JVM_QUERY__INIT;
     const GOptionEntry options[] = {
         TEXT_OPTION("pid", 'p', &pid, "The JVM's process", "PID"),
-        {"compiled", 0, 0, G_OPTION_ARG_NONE, &query.with_compiled, "List the compiled methods, and what was inlined into each", NULL},
+        {"compiled", 0, 0, G_OPTION_ARG_NONE, &query.with_compiled,
+         "List the compiled methods, and what was inlined into each", NULL},
         G_OPTION_ENTRY_NULL,
     };
     g_auto(Question) question = {0};
@@ -94,7 +100,8 @@ int command_jvm(char **argv, const char *summary) {
 
     int r = question_parse(argv, summary, ASKS_JSON, options, &question);
     if (r >= 0)
-        r = pid ? question_parse_number("--pid", pid, 1, INT_MAX, &query.pid) : message_usage("which JVM? (give --pid; `profctl ps` lists them)");
+        r = pid ? question_parse_number("--pid", pid, 1, INT_MAX, &query.pid)
+                : message_usage("which JVM? (give --pid; `profctl ps` lists them)");
     if (r >= 0)
         r = link_open_any(&link, &question, (pid_t)query.pid);
     if (r < 0)

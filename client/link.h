@@ -13,7 +13,8 @@ typedef struct {
 /* Connects to the daemon that is running. */
 int link_open(Link *link, const Question *question);
 
-/* The same, but if none answers, starts one that is confined to the question's processes, or to `only_pid` if that is not 0. */
+/* The same, but if none answers, starts one that is confined to the question's processes, or to `only_pid` if that is
+ * not 0. */
 int link_open_any(Link *link, const Question *question, pid_t only_pid);
 
 void link_close(Link *link);

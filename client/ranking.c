@@ -79,7 +79,8 @@ static void add_by_tier(GArray *rows, const Profile *profile, int value_index) {
     for (size_t i = 0; i < message->n_samples; i++) {
         const Pprof__Sample *sample = message->samples[i];
         uint64_t mapping = sample->n_locations ? message->locations[sample->locations[0] - 1]->mapping : 0;
-        Tier tier = mapping ? tier_of_module(profile_text(profile, message->mappings[mapping - 1]->file)) : TIER_UNKNOWN;
+        Tier tier =
+            mapping ? tier_of_module(profile_text(profile, message->mappings[mapping - 1]->file)) : TIER_UNKNOWN;
         Row *row = &g_array_index(rows, Row, tier);
 
         row->self = row->total = profile_add(row->self, sample->values[value_index]);

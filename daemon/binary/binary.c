@@ -129,7 +129,8 @@ static bool is_unchanged(Binary *binary, int fd) {
 
     if (binary->surveying_since_ns - binary->unchanged_ns < RECHECK_NS)
         return true;
-    if (fstat(fd, &status) < 0 || status.st_size != binary->size_bytes || clock_to_ns(status.st_mtim) != binary->modified_ns)
+    if (fstat(fd, &status) < 0 || status.st_size != binary->size_bytes ||
+        clock_to_ns(status.st_mtim) != binary->modified_ns)
         return false;
     binary->unchanged_ns = binary->surveying_since_ns;
     return true;

@@ -175,8 +175,9 @@ bool cfi_find(Cfi *cfi, const Image *image, int fd, uint64_t address, CfiResult 
         cfi->cies[1] = cfi->cies[0];
         cfi->cies[0] = older;
     }
-    bool found = load_entry(cfi, image, fd, own->entry.cie, cfi->cies) && cfi_entry_parse_cie(&cfi->cies[0].entry, &cie) &&
-                 cfi_entry_parse_fde(&own->entry, &cie, &fde) && address - fde.start < fde.size;
+    bool found = load_entry(cfi, image, fd, own->entry.cie, cfi->cies) &&
+                 cfi_entry_parse_cie(&cfi->cies[0].entry, &cie) && cfi_entry_parse_fde(&own->entry, &cie, &fde) &&
+                 address - fde.start < fde.size;
     if (found) {
         result->start = fde.start;
         result->end = fde.start + fde.size;

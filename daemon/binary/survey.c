@@ -183,7 +183,8 @@ static uint8_t inspect_return(const Survey *survey, int fd, uint64_t address) {
 }
 
 static void find_cfi(Survey *survey, int fd, uint64_t address, CfiResult *cfi) {
-    if (!cfi_find(survey->eh_frame, &survey->image, fd, address, cfi) && !cfi_find(survey->debug_frame, &survey->image, fd, address, cfi))
+    if (!cfi_find(survey->eh_frame, &survey->image, fd, address, cfi) &&
+        !cfi_find(survey->debug_frame, &survey->image, fd, address, cfi))
         *cfi = (CfiResult){0};
 }
 

@@ -37,6 +37,7 @@ bool survey_is_damaged(const Survey *survey);
 size_t survey_size_bytes(const Survey *survey);
 
 /*
- * The caller owns the frame. `full` is set for a RULE_FULL. With a negative `access->fd`, the place is named by its offset.
+ * The caller owns the frame. `full` is set for a RULE_FULL. With a negative `access->fd`, the place is named by its
+ * offset.
  */
 Site survey_site(Survey *survey, const Access *access, uint64_t offset, Arrival arrival, FullRule *full);

@@ -6,7 +6,8 @@
 #include "debug_file.h"
 #include "descriptor.h"
 
-static bool scan(const Image *image, int fd, SectionId table_id, SectionId names_id, DefinitionVisitor visit, void *context) {
+static bool scan(const Image *image, int fd, SectionId table_id, SectionId names_id, DefinitionVisitor visit,
+                 void *context) {
     g_autoptr(GBytes) table = image->is_native ? image_load_section(image, fd, table_id) : NULL;
     g_autoptr(GBytes) names = table ? image_load_section(image, fd, names_id) : NULL;
 
@@ -18,7 +19,8 @@ static bool scan(const Image *image, int fd, SectionId table_id, SectionId names
 
         cursor_seek(&name, entry->st_name);
         if (entry->st_shndx != SHN_UNDEF)
-            visit(context, &(Definition){cursor_string(&name), entry->st_value, entry->st_size, ELF64_ST_TYPE(entry->st_info) == STT_FUNC});
+            visit(context, &(Definition){cursor_string(&name), entry->st_value, entry->st_size,
+                                         ELF64_ST_TYPE(entry->st_info) == STT_FUNC});
     }
     return true;
 }
@@ -27,7 +29,8 @@ void symbol_scan_dynamic(const Image *image, int fd, DefinitionVisitor visit, vo
     scan(image, fd, SECTION_DYNSYM, SECTION_DYNSTR, visit, context);
 }
 
-bool symbol_scan_full(const Image *image, const Access *access, const char *path, DefinitionVisitor visit, void *context) {
+bool symbol_scan_full(const Image *image, const Access *access, const char *path, DefinitionVisitor visit,
+                      void *context) {
     if (scan(image, access->fd, SECTION_SYMTAB, SECTION_STRTAB, visit, context))
         return true;
     scoped_fd root_fd = access->open_root(access->context);

@@ -16,4 +16,5 @@ typedef void (*DefinitionVisitor)(void *context, const Definition *definition);
 void symbol_scan_dynamic(const Image *image, int fd, DefinitionVisitor visit, void *context);
 
 /* Visits its full symbol table, or that of its debug file. False if there is neither. */
-bool symbol_scan_full(const Image *image, const Access *access, const char *path, DefinitionVisitor visit, void *context);
+bool symbol_scan_full(const Image *image, const Access *access, const char *path, DefinitionVisitor visit,
+                      void *context);

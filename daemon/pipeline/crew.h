@@ -28,8 +28,8 @@ typedef struct {
     int fd; /* readable when a drain should not wait */
 
     /* These three are called with the lock held. */
-    void (*drain)(void *context); /* adds jobs */
-    uint64_t (*patience_ns)(void *context); /* the longest time until the next drain */
+    void (*drain)(void *context);                        /* adds jobs */
+    uint64_t (*patience_ns)(void *context);              /* the longest time until the next drain */
     void (*run)(void *context, Job *job, void *scratch); /* may let go of the lock meanwhile */
 
     void *(*new_scratch)(void); /* each worker has its own */

@@ -225,7 +225,8 @@ static void handle_event(Pipeline *pipeline, const Event *event) {
     } else if (parent && !crew_is_busy_with(pipeline->crew, event->parent)) {
         process_begin(entry->target->process, parent->target->process, event->time_ns);
     } else if (event->type == EVENT_MAP && entry) {
-        bool makes_precise = target_loads_jvm(event) && (pipeline->settings->jvm_precise || is_recorded_command(pipeline, event->pid));
+        bool makes_precise =
+            target_loads_jvm(event) && (pipeline->settings->jvm_precise || is_recorded_command(pipeline, event->pid));
 
         g_mutex_unlock(&pipeline->lock);
         target_map(entry->target, event, makes_precise);
@@ -270,7 +271,8 @@ int pipeline_new(const Scope *scope, const Settings *settings, Counters *counter
         pipeline_free(pipeline);
         return r;
     }
-    CrewOwner owner = {pipeline, capture_fd(pipeline->capture), drain, patience_ns, run, new_stack, (GDestroyNotify)stack_free};
+    CrewOwner owner = {pipeline,  capture_fd(pipeline->capture), drain, patience_ns, run,
+                       new_stack, (GDestroyNotify)stack_free};
     g_mutex_lock(&pipeline->lock);
     pipeline->crew = crew_new(owner, &pipeline->lock, counters);
     g_mutex_unlock(&pipeline->lock);

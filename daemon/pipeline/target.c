@@ -1,15 +1,16 @@
 #include "target.h"
 
+#include "hotspot.h"
 #include "jitdump.h"
 #include "perf_map.h"
-#include "hotspot.h"
 
 enum {
     RUNTIME_HOTSPOT = 0,
     MAX_ORIGINS = 3 << 11 /* most are then of threads that have ended */
 };
 
-static const RuntimeType *const RUNTIME_TYPES[MAX_RUNTIMES] = {[RUNTIME_HOTSPOT] = &HOTSPOT_RUNTIME, &JITDUMP_RUNTIME, &PERF_MAP_RUNTIME};
+static const RuntimeType *const RUNTIME_TYPES[MAX_RUNTIMES] = {
+    [RUNTIME_HOTSPOT] = &HOTSPOT_RUNTIME, &JITDUMP_RUNTIME, &PERF_MAP_RUNTIME};
 
 Toolkit toolkit_make(Counters *counters) {
     return (Toolkit){catalog_new(counters), cgroup_names_new(), kernel_names_new(), unwinder_new(), counters};

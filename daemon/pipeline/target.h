@@ -24,7 +24,7 @@ typedef struct {
     Runtimes runtimes;
     uint32_t probed_generation;
     bool is_starting_jvm; /* and is yet to be made precise */
-    Table origins; /* by thread */
+    Table origins;        /* by thread */
     const Toolkit *toolkit;
 } Target;
 

@@ -9,11 +9,13 @@ static int answer(Exchange *exchange, const Wire__JvmQuery *request, Process *pr
 
     int r = process_identify(process) && process_refresh(process) ? jvm_open(process, &jvm, &lacking) : -ENOENT;
     if (r == -EPROTO)
-        return exchange_refuse(exchange, "the JVM of process %u has an unknown layout, with no %s (use JDK 8 to 25, or upgrade profd)",
-                               request->pid, lacking);
+        return exchange_refuse(
+            exchange, "the JVM of process %u has an unknown layout, with no %s (use JDK 8 to 25, or upgrade profd)",
+            request->pid, lacking);
     if (r < 0)
         return exchange_refuse(exchange, "process %u %s", request->pid,
-                               r == -EAGAIN ? "has a JVM that is not running yet" : "is no HotSpot JVM (`profctl ps` shows which are)");
+                               r == -EAGAIN ? "has a JVM that is not running yet"
+                                            : "is no HotSpot JVM (`profctl ps` shows which are)");
     Wire__Jvm *report = jvm_report(jvm, &arena);
     if (request->with_compiled)
         jvm_report_compiled(jvm, report, &arena);
@@ -26,7 +28,8 @@ int request_jvm(Exchange *exchange, const Wire__JvmQuery *request) {
     if (refusal)
         return exchange_refuse(exchange, "%s", refusal);
     /* One of its own, since the pipeline's belongs to a worker. */
-    Process *process = process_new((pid_t)request->pid, pipeline_catalog(exchange->service->pipeline), exchange->service->counters);
+    Process *process =
+        process_new((pid_t)request->pid, pipeline_catalog(exchange->service->pipeline), exchange->service->counters);
     int r = answer(exchange, request, process);
     process_free(process);
     return r;

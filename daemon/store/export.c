@@ -136,7 +136,8 @@ void export_samples(Store *store, const Query *query, Builder *builder) {
     g_autoptr(GArray) sums = g_array_new(FALSE, FALSE, sizeof(Sum));
     g_autofree uint64_t *stack = g_new(uint64_t, MAX_STACK_FRAMES + 1);
     g_autoptr(GPtrArray) held = g_ptr_array_new_with_free_func((GDestroyNotify)segment_unref);
-    Export export = {builder, NULL, sums, TABLE_OF(guint), held, TABLE_OF(uint64_t), TABLE_OF(uint64_t), TABLE_OF(Labels), stack};
+    Export export = {builder,          NULL, sums, TABLE_OF(guint), held, TABLE_OF(uint64_t), TABLE_OF(uint64_t),
+                     TABLE_OF(Labels), stack};
 
     store_visit(store, query, vote, &election);
     if (election.best)

@@ -156,7 +156,9 @@ static Step step_once(const Unwinder *unwinder, const Runtimes *runtimes, Walk *
         mapping = walk_find_mapping(walk, address);
     if (!mapping && walk->at.is_return)
         return STEP_BAD_RETURN;
-    int r = mapping ? walk_find_site(walk, mapping, address, walk->at.is_return ? ARRIVAL_RETURN : ARRIVAL_INTERRUPT, &site, &full) : -EFAULT;
+    int r = mapping ? walk_find_site(walk, mapping, address, walk->at.is_return ? ARRIVAL_RETURN : ARRIVAL_INTERRUPT,
+                                     &site, &full)
+                    : -EFAULT;
     if (r == -ENOEXEC)
         return step_jit(unwinder, runtimes, walk, address);
     if (r == -ENOENT) {

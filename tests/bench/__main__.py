@@ -2,9 +2,9 @@
 
 import sys
 
-from . import native
+from . import java, native
 
-BENCHMARKS = {"native": native.rows}
+BENCHMARKS = {"native": native.rows, "java": java.rows}
 
 
 def format_cell(value):

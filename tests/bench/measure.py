@@ -32,8 +32,8 @@ def cost_of(*command):
     return Cost(time.monotonic() - start, cpu, int(result.stderr.splitlines()[-1]) / 1000, result.stdout)
 
 
-def peak_megabytes(pid):
-    return int(re.search(r"VmHWM:\s*(\d+)", pathlib.Path(f"/proc/{pid}/status").read_text())[1]) / 1000
+def megabytes(pid, key):
+    return int(re.search(rf"{key}:\s*(\d+)", pathlib.Path(f"/proc/{pid}/status").read_text())[1]) / 1000
 
 
 class Meter:

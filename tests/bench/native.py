@@ -5,12 +5,12 @@ import re
 
 from support.programs import REAL_PROGRAMS
 
-from .measure import Meter, cost_of, new_rig, peak_megabytes, top_cost
+from .measure import Meter, cost_of, megabytes, new_rig, top_cost
 
 FREQUENCY = 999
 
 
-def row(program, seconds, profiler, samples, kernel, user, megabytes, wall):
+def row(program, seconds, profiler, samples, kernel, user, peak, wall):
     return {
         "Program": program,
         "Seconds": seconds,
@@ -18,7 +18,7 @@ def row(program, seconds, profiler, samples, kernel, user, megabytes, wall):
         "Samples": samples,
         "In BPF, µs a sample": "" if kernel is None else kernel / samples * 1e6,
         "In all, µs a sample": ((kernel or 0) + user) / samples * 1e6,
-        "Peak MB": megabytes,
+        "Peak MB": peak,
         "Seconds to a table": wall,
     }
 
@@ -29,7 +29,9 @@ def with_profd(program, seconds):
         rig.run(*REAL_PROGRAMS[program](seconds))
         top = top_cost(rig)
         samples, bpf, daemon = meter.read()
-        return row(program, seconds, "profd", samples, bpf, daemon + top.cpu, peak_megabytes(rig.daemon.pid), top.wall)
+        return row(
+            program, seconds, "profd", samples, bpf, daemon + top.cpu, megabytes(rig.daemon.pid, "VmHWM"), top.wall
+        )
 
 
 def with_perf(program, seconds):
@@ -42,7 +44,9 @@ def with_perf(program, seconds):
         report = cost_of("perf", "report", "-i", data, "--stdio", "--no-inline", "-n", "-g", "none", "--sort", "symbol")
         samples = sum(map(int, re.findall(r"^ +\S+% +\S+% +(\d+) ", report.output, re.M)))
         return row(
-            program, seconds, "perf",
+            program,
+            seconds,
+            "perf",
             samples,
             None,
             record.cpu + report.cpu,

@@ -3,7 +3,9 @@
 set -eu
 
 cd "$(dirname "$(readlink -f "$0")")/.."
-../packaging/install-deps.sh linux-perf python3 time
+../packaging/install-deps.sh default-jdk-headless golang-go linux-perf python3 time
+. ./peers.sh
+use_async_profiler
 ../packaging/build.sh build
 export PYTHONDONTWRITEBYTECODE=1
 # shellcheck disable=SC2016 # for the inner shell, which reaps orphans

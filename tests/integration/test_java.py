@@ -9,7 +9,7 @@ import socket
 import time
 
 import pytest
-from support.java import SOURCES, async_profiler, jdks, read_collapsed
+from support.java import SOURCES, jdks, read_collapsed, tell_async_profiler
 from support.programs import build, run
 from support.rig import wait_for
 
@@ -47,7 +47,9 @@ def line_of(comment):
 def test_javac_is_complete(fast_rig, figure, jdk, mode, seconds):
     child = fast_rig.spawn(*jdk.javac_loop(60, fast_rig.directory, MODES[mode]))
     profile = fast_rig.record("--pid", child.pid, "--seconds", seconds, "--frequency", 2000)
-    assert figure("complete", profile.share(is_known, among=in_main)) >= (0.998 if mode == "default" else 0.99), profile.failures()
+    assert figure("complete", profile.share(is_known, among=in_main)) >= (
+        0.998 if mode == "default" else 0.99
+    ), profile.failures()
     assert figure("complete in all threads", profile.share(is_known)) >= 0.998, profile.failures()
     assert profile.share(lambda sample: sample.has("call_stub", "Compile.main"), among=in_main) > 0.9
     if mode == "default":
@@ -70,7 +72,9 @@ def test_known_chain_frame_for_frame(rig, figure, jdk, mode):
 
     assert profile.share(is_within) > 0.5
     assert figure("right", profile.share(is_right, among=is_within)) >= 0.998, profile.failures()
-    assert [sample.stack for sample in profile.samples if is_within(sample) and is_known(sample) and not is_right(sample)] == []
+    assert [
+        sample.stack for sample in profile.samples if is_within(sample) and is_known(sample) and not is_right(sample)
+    ] == []
 
 
 @every_jdk
@@ -151,7 +155,9 @@ def test_names_stay_right_through_unloading(fast_rig, figure, jdk, mode):
     for sample in fast_rig.record().samples:
         for caller in "AB":
             for callee in "AB":
-                pairs[caller == callee] += sample.count * ({f"Shapes.with{caller}", f"Passing{callee}.getAsInt"} <= set(sample.stack))
+                pairs[caller == callee] += sample.count * (
+                    {f"Shapes.with{caller}", f"Passing{callee}.getAsInt"} <= set(sample.stack)
+                )
     assert figure("right", pairs[True]) > 1000
     assert pairs[False] == 0
 
@@ -218,7 +224,7 @@ def test_started_before_the_daemon_stripped_and_in_a_container(idle_rig, jdk):
     idle_rig.spawn("unshare", "-pfm", "--mount-proc", "sh", "-c", script, "sh", *command)
     time.sleep(1)
     profile = idle_rig.start().record("--seconds", 1, "--frequency", 1000)
-    assert profile.share(lambda s: "Shapes.intrinsics" in s.stack and is_known(s)) > 0.9, profile.failures()
+    assert profile.share(lambda s: "Shapes.main" in s.stack and is_known(s)) > 0.9, profile.failures()
     assert "updateBytesCRC32" in profile.names()
 
 
@@ -237,7 +243,10 @@ def test_jvm_command(rig, jdk):
     for key, name in ("safepoints", "sun.rt.safepoints"), ("compilations", "sun.ci.totalCompiles"):
         assert report[key] == int(counters[name])
     assert 0 < report["heap_used_bytes"] <= report["heap_committed_bytes"] and report["classes_loaded"] > 300
-    assert any(row["tier"] == "C2" and "java.lang.Integer.parseInt(Ljava/lang/String;)I" in row["inlined"] for row in report["compiled"])
+    assert any(
+        row["tier"] == "C2" and "java.lang.Integer.parseInt(Ljava/lang/String;)I" in row["inlined"]
+        for row in report["compiled"]
+    )
     assert "Shapes.exceptions()V" in rig.ask("jvm", "--pid", child.pid, "--compiled").stdout
     assert "Time in collections" in rig.ask("jvm", "--pid", child.pid).stdout
     assert rig.json("ps", "--pid", child.pid)["rows"][0]["runtime"] == f"HotSpot {jdk.version}"
@@ -289,10 +298,9 @@ def test_server_beside_async_profiler(rig, figure):
     server.stdout.readline()
     rig.spawn(*DEBIAN.command("Clients", port)).stdout.readline()
     time.sleep(20)
-    agent = [DEBIAN.home / "bin/jcmd", server.pid, "JVMTI.agent_load", async_profiler()]
-    run(*agent, '"start,event=cpu,interval=1003us"')
+    tell_async_profiler(server.pid, "start,event=cpu,interval=1003us")
     ours = rig.record("--pid", server.pid, "--seconds", 20, "--frequency", 1000)
-    run(*agent, f'"stop,collapsed,file={rig.directory}/theirs"')
+    tell_async_profiler(server.pid, f"stop,collapsed,file={rig.directory}/theirs")
     theirs = [(set(stack), count) for stack, count in read_collapsed(rig.directory / "theirs")]
 
     # Of the server's own threads, so that attaching and compiling do not count.

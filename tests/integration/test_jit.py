@@ -14,7 +14,9 @@ UNKNOWN = "[unknown JIT code]"
 class Jit:
     def __init__(self, rig):
         self.rig = rig
-        self.child = rig.spawn("unshare", "-m", "sh", "-c", "mount -t tmpfs none /tmp && exec ./jit", cwd=build("jit.c").parent)
+        self.child = rig.spawn(
+            "unshare", "-m", "sh", "-c", "mount -t tmpfs none /tmp && exec ./jit", cwd=build("jit.c").parent
+        )
         self.address = int(self.child.stdout.readline(), 16)
         self.map = pathlib.Path(f"/proc/{self.child.pid}/root/tmp/perf-{self.child.pid}.map")
 

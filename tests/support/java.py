@@ -50,6 +50,11 @@ def async_profiler():
     return directory / "linux-x64/libasyncProfiler.so"
 
 
+def tell_async_profiler(pid, arguments):
+    output = run(DEBIAN / "bin/jcmd", pid, "JVMTI.agent_load", async_profiler(), f'"{arguments}"')
+    assert "return code: 0" in output, output
+
+
 def read_collapsed(path):
     """async-profiler's stacks, root first, each with its count."""
     lines = (line.rsplit(" ", 1) for line in path.read_text().splitlines())

@@ -76,7 +76,8 @@ static void read_heaps(CodeCache *cache) {
 
     cache->heaps_read_ns = clock_now_ns();
     for (unsigned i = 0; i < n_heaps; i++) {
-        uint64_t address = is_single ? list : vm_load_word(memory, vm_load(memory, list, layout->array_data) + i * sizeof list);
+        uint64_t address =
+            is_single ? list : vm_load_word(memory, vm_load(memory, list, layout->array_data) + i * sizeof list);
         uint64_t space = address + layout->heap_memory.offset;
         Heap heap = {address,
                      {vm_load(memory, space, layout->space_start), vm_load(memory, space, layout->space_limit)},
@@ -110,7 +111,8 @@ static uint64_t find_block(VmMemory *memory, const Heap *heap, uint64_t address)
     for (int i = 0; i < MAX_HOPS; i++) {
         uint8_t hop;
 
-        if (vm_read(memory, heap->segment_map + segment, &hop, sizeof hop).failed || hop == FREE_SEGMENT || hop > segment)
+        if (vm_read(memory, heap->segment_map + segment, &hop, sizeof hop).failed || hop == FREE_SEGMENT ||
+            hop > segment)
             break;
         if (!hop)
             return heap->range.start + (segment << heap->segment_bits);
@@ -126,7 +128,8 @@ static uint64_t place_of(Cursor header, Field field, uint64_t base) {
 
 static void parse_method(const Layout *layout, Cursor header, Blob *blob) {
     uint64_t start = blob->range.start;
-    uint64_t immutable = layout->nmethod_immutable_data.size_bytes ? field_get(header, layout->nmethod_immutable_data) : start;
+    uint64_t immutable =
+        layout->nmethod_immutable_data.size_bytes ? field_get(header, layout->nmethod_immutable_data) : start;
     uint64_t mutable = layout->blob_mutable_data.size_bytes ? field_get(header, layout->blob_mutable_data) : start;
 
     blob->kind = BLOB_METHOD;
@@ -141,7 +144,8 @@ static void parse_method(const Layout *layout, Cursor header, Blob *blob) {
     blob->deopt_handlers[0] = place_of(header, layout->nmethod_deopt, start);
     blob->deopt_handlers[1] = place_of(header, layout->nmethod_deopt_mh, start);
     blob->oop_maps = field_get(header, layout->blob_oop_maps);
-    blob->records = (Range){place_of(header, layout->nmethod_records, immutable), place_of(header, layout->nmethod_records_end, immutable)};
+    blob->records = (Range){place_of(header, layout->nmethod_records, immutable),
+                            place_of(header, layout->nmethod_records_end, immutable)};
     blob->scopes = place_of(header, layout->nmethod_scopes, immutable);
     blob->metadata = place_of(header, layout->nmethod_metadata, mutable);
 }

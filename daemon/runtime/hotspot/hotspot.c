@@ -46,8 +46,10 @@ static bool open_jvm(HotSpot *hotspot, Process *process) {
 
     int r = hotspot->jvm ? 1 : jvm_open(process, &hotspot->jvm, &lacking);
     if (r == -EPROTO) {
-        g_autofree char *note = g_strdup_printf("its JVM has an unknown layout, with no %s, so its Java frames are named "
-                                                "only by a perf map (use JDK 8 to 25, or upgrade profd)", lacking);
+        g_autofree char *note =
+            g_strdup_printf("its JVM has an unknown layout, with no %s, so its Java frames are named "
+                            "only by a perf map (use JDK 8 to 25, or upgrade profd)",
+                            lacking);
 
         hotspot->runtime.note = g_intern_string(note);
     } else if (r == 0) {
@@ -66,7 +68,8 @@ bool hotspot_make_precise(Runtime *runtime, Process *process) {
     if (!open_jvm(hotspot, process))
         return false;
     JvmFlag flag = jvm_find_flag(hotspot->jvm, "DebugNonSafepoints");
-    if (flag.is_default && flag.address >= hotspot->jvm->layout.variables.start && flag.address < hotspot->jvm->layout.variables.end)
+    if (flag.is_default && flag.address >= hotspot->jvm->layout.variables.start &&
+        flag.address < hotspot->jvm->layout.variables.end)
         process_write(process, flag.address, &(bool){true}, sizeof(bool));
     return true;
 }

@@ -43,7 +43,9 @@ GArray *interpreter_read_entries(Jvm *jvm) {
             continue;
         size_t n_read = vm_read(memory, codelet, code, MIN(size, MAX_ENTRY_BYTES)).size;
         const uint8_t *enter = memmem(code, n_read, ENTER, sizeof ENTER);
-        g_array_prepend_vals(entries, &(Entry){{codelet, codelet + size}, enter ? codelet + (enter - code) + sizeof ENTER : UINT64_MAX}, 1);
+        g_array_prepend_vals(
+            entries, &(Entry){{codelet, codelet + size}, enter ? codelet + (enter - code) + sizeof ENTER : UINT64_MAX},
+            1);
     }
     return entries;
 }
@@ -56,7 +58,8 @@ static uint64_t word_at(const Walk *walk, uint64_t base, int slot) {
     return word;
 }
 
-/* Runs the last few instructions of a method, if that is what is at `pc`. Without a walk it only tells whether it is. */
+/* Runs the last few instructions of a method, if that is what is at `pc`. Without a walk it only tells whether it is.
+ */
 static bool run_exit(Jvm *jvm, uint64_t pc, const Walk *walk, JavaCaller *caller) {
     uint8_t buffer[MAX_EXIT_BYTES];
     Cursor code = vm_read(&jvm->memory, pc, buffer, sizeof buffer);
@@ -65,7 +68,8 @@ static bool run_exit(Jvm *jvm, uint64_t pc, const Walk *walk, JavaCaller *caller
 
     if (walk)
         memcpy(registers, walk->at.registers, sizeof registers);
-    for (; instruction_decode(cursor_make(buffer + code.position, cursor_left(&code)), &next); cursor_take(&code, next.length)) {
+    for (; instruction_decode(cursor_make(buffer + code.position, cursor_left(&code)), &next);
+         cursor_take(&code, next.length)) {
         bool is_move = (next.opcode == 0x8b || next.opcode == 0x89) && !next.in_memory;
 
         if (next.opcode == 0xff && next.extension == 4 && !next.in_memory) {
@@ -127,7 +131,8 @@ unsigned interpreter_guess(Jvm *jvm, const Walk *walk, InterpreterPhase phase, I
     } else if (phase == INTERPRETER_BUILDING && !has_room_for_frame(jvm, at)) {
         uint64_t caller_sp = at.sp < at.fp ? word_at(walk, at.fp, SLOT_CALLER_SP) : registers[R_13];
 
-        guesses[n_guesses++] = (InterpretedFrame){method, 0, {word_at(walk, at.fp, SLOT_RETURN), caller_sp, word_at(walk, at.fp, 0)}};
+        guesses[n_guesses++] =
+            (InterpretedFrame){method, 0, {word_at(walk, at.fp, SLOT_RETURN), caller_sp, word_at(walk, at.fp, 0)}};
     } else if (phase == INTERPRETER_LEAVING && !walk->at.is_return) {
         guesses[n_guesses] = (InterpretedFrame){0};
         n_guesses += run_exit(jvm, at.pc, walk, &guesses[n_guesses].caller);

@@ -44,7 +44,8 @@ JavaSites *java_sites_new(Jvm *jvm, CodeCache *cache, Methods *methods) {
     sites->unknown_interpreted = frame_new(sites->modules[TIER_INTERPRETED], 0, &(Line){sites->unknown_method, 0}, 1);
     sites->marks[MARK_UNKNOWN_CODE] = frame_new_plain(sites->modules[TIER_STUB], "[unknown JIT code]", false);
     sites->marks[MARK_INTERPRETER] = frame_new_plain(sites->modules[TIER_INTERPRETED], "Interpreter", true);
-    sites->marks[MARK_GAP] = frame_new_plain(sites->modules[TIER_STUB], "[gap: frames of a virtual thread, kept in the heap]", false);
+    sites->marks[MARK_GAP] =
+        frame_new_plain(sites->modules[TIER_STUB], "[gap: frames of a virtual thread, kept in the heap]", false);
     return sites;
 }
 
@@ -136,6 +137,7 @@ static void examine_method(JavaSites *sites, uint64_t pc, bool is_return, JavaSi
     }
     Tier tier = blob->level == LEVEL_NATIVE ? TIER_STUB : blob->level == LEVEL_C2 ? TIER_C2 : TIER_C1;
     site->frame = frame_new(sites->modules[tier], (uint64_t)blob->id << 32 | (pc - blob->code), lines, scopes.depth);
+    site->is_recorded = scopes.is_recorded;
     site->is_plausible = is_return && (scopes.is_recorded || follows_call(sites->jvm, pc));
     if (!is_return)
         site->rule = deduce_in_method(sites->jvm, blob, pc);

@@ -11,6 +11,7 @@ typedef struct {
     Rule rule;    /* deduced from the instructions, if they say anything */
     uint8_t phase;
     bool is_plausible; /* as a return address */
+    bool is_recorded;  /* by the compiler, as a call */
     bool is_continuation;
     bool was_other;      /* the same place has been met in an earlier blob */
     bool is_provisional; /* a method was unknown, and may be known next time */

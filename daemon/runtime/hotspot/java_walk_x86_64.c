@@ -3,13 +3,17 @@
 enum {
     WORD = sizeof(uint64_t),
     CHECKED_FRAMES = 4,
-    MAX_PUSHED_WORDS = 96,       /* compiled code saves registers like this around a collector's barrier */
-    MAX_ADAPTER_BYTES = 2048,    /* the arguments that an adapter makes room for */
+    MAX_PUSHED_WORDS = 96,    /* compiled code saves registers like this around a collector's barrier */
+    MAX_ADAPTER_BYTES = 2048, /* the arguments that an adapter makes room for */
     MAX_CONTINUATION_WORDS = 512,
 };
 
 /* The call stub saves the registers of C below its own arguments. */
-static const Rule CALL_STUB = {.kind = RULE_OFFSETS, .cfa_register = R_FP, .cfa_offset = 16, .saved = {-9, -2, -10, -11, -12, -13}};
+static const Rule CALL_STUB = {
+    .kind = RULE_OFFSETS, .cfa_register = R_FP, .cfa_offset = 16, .saved = {-9, -2, -10, -11, -12, -13}};
+
+/* The entry barrier of compiled methods pushes a word before it sets up its frame. */
+static const Rule ENTRY_BARRIER = {.kind = RULE_OFFSETS, .cfa_register = R_FP, .cfa_offset = 24, .saved = {0, -3}};
 
 static JavaCaller here(const Walk *walk) {
     return (JavaCaller){walk->at.registers[R_PC], walk->at.registers[R_SP], walk->at.registers[R_FP]};
@@ -38,9 +42,27 @@ static bool find_site(const JavaWalk *java, JavaCaller at, bool is_return, JavaS
     if (!java_sites_find(java->sites, at.pc, is_return, site))
         return false;
     const Blob *blob = site->blob;
-    if (!is_return || blob->kind != BLOB_METHOD || (at.pc != blob->deopt_handlers[0] && at.pc != blob->deopt_handlers[1]))
+    if (!is_return || blob->kind != BLOB_METHOD ||
+        (at.pc != blob->deopt_handlers[0] && at.pc != blob->deopt_handlers[1]))
         return true;
-    return walk_read(java->walk, at.sp + blob->original_pc_offset, &at.pc) && java_sites_find(java->sites, at.pc, true, site);
+    return walk_read(java->walk, at.sp + blob->original_pc_offset, &at.pc) &&
+           java_sites_find(java->sites, at.pc, true, site);
+}
+
+static bool is_plausible(const JavaWalk *java, JavaCaller at) {
+    JavaSite site;
+
+    return at.pc == java->call_stub_return || (find_site(java, at, true, &site) && site.is_plausible);
+}
+
+/* Around a call that leaves no record, a method may have pushed arguments or registers. */
+static JavaCaller caller_of_method(const JavaWalk *java, JavaCaller at, const JavaSite *site) {
+    uint64_t top = at.sp + site->blob->frame_bytes;
+
+    for (unsigned n_words = 0; !site->is_recorded && n_words <= MAX_PUSHED_WORDS; n_words++)
+        if (is_plausible(java, above(java->walk, top + n_words * WORD)))
+            return above(java->walk, top + n_words * WORD);
+    return above(java->walk, top);
 }
 
 static bool is_sound(const JavaWalk *java, JavaCaller at, unsigned n_frames) {
@@ -58,7 +80,7 @@ static bool is_sound(const JavaWalk *java, JavaCaller at, unsigned n_frames) {
         if (site.blob->kind == BLOB_STUBS || site.phase == INTERPRETER_ARRIVING)
             return true;
         if (site.blob->kind == BLOB_METHOD)
-            at = above(walk, at.sp + site.blob->frame_bytes);
+            at = caller_of_method(java, at, &site);
         else if (interpreter_read_frame(java->jvm, walk, at, &frame))
             at = frame.caller;
         else
@@ -91,7 +113,9 @@ static bool try_rule(const JavaWalk *java, const Rule *rule, bool is_stub) {
 }
 
 static bool try_top_of_stack(const JavaWalk *java, unsigned n_words, bool is_stub) {
-    return try_rule(java, &(Rule){.kind = RULE_OFFSETS, .cfa_register = R_SP, .cfa_offset = (int32_t)(n_words + 1) * WORD}, is_stub);
+    return try_rule(java,
+                    &(Rule){.kind = RULE_OFFSETS, .cfa_register = R_SP, .cfa_offset = (int32_t)(n_words + 1) * WORD},
+                    is_stub);
 }
 
 static Step fail(const Walk *walk) {
@@ -102,7 +126,6 @@ static Step step_method(const JavaWalk *java, const JavaSite *site) {
     Walk *walk = java->walk;
     uint64_t top = walk->at.registers[R_SP] + site->blob->frame_bytes;
     JavaCaller usual = above(walk, top);
-    JavaSite next;
 
     if (walk->at.is_return && !site->is_plausible)
         return STEP_CODE_GONE;
@@ -110,7 +133,7 @@ static Step step_method(const JavaWalk *java, const JavaSite *site) {
     if (try_rule(java, &site->rule, false))
         return STEP_CALLER;
     /* The check of one frame is no more than the next step does anyway. */
-    if (find_site(java, usual, true, &next) && next.is_plausible)
+    if (is_plausible(java, usual))
         return move_to(walk, usual);
     for (unsigned n_words = 0; !walk->at.is_return && n_words < 2; n_words++)
         if (try_top_of_stack(java, n_words, false))
@@ -130,7 +153,8 @@ static Step step_interpreter(const JavaWalk *java, const JavaSite *site) {
     for (const InterpretedFrame *frame = guesses; frame < guesses + n_guesses; frame++) {
         if (!is_certain && !is_sound(java, frame->caller, site->phase == INTERPRETER_BODY ? 1 : CHECKED_FRAMES))
             continue;
-        stack_push(walk->stack, frame->method ? java_sites_interpreted(java->sites, frame->method, interpreter_live_bytecode(walk), frame->bytecode)
+        stack_push(walk->stack, frame->method ? java_sites_interpreted(java->sites, frame->method,
+                                                                       interpreter_live_bytecode(walk), frame->bytecode)
                                               : java_sites_mark(java->sites, MARK_INTERPRETER));
         return move_to(walk, frame->caller);
     }
@@ -173,17 +197,19 @@ static bool try_adapter(const JavaWalk *java) {
     uint64_t saved_sp = registers[R_13] - at.sp <= MAX_ADAPTER_BYTES ? registers[R_13] : 0;
 
     return !java->walk->at.is_return && (try_caller(java, (JavaCaller){on_top, saved_sp, at.fp}) ||
-           try_caller(java, (JavaCaller){on_top, at.sp + WORD, at.fp}) ||
-           try_caller(java, (JavaCaller){registers[R_AX], saved_sp, at.fp}) ||
-           try_caller(java, (JavaCaller){registers[R_AX], at.sp, at.fp}));
+                                         try_caller(java, (JavaCaller){on_top, at.sp + WORD, at.fp}) ||
+                                         try_caller(java, (JavaCaller){registers[R_AX], saved_sp, at.fp}) ||
+                                         try_caller(java, (JavaCaller){registers[R_AX], at.sp, at.fp}));
 }
 
 static Step step_stub(const JavaWalk *java, const JavaSite *site) {
     Walk *walk = java->walk;
     const Blob *blob = site->blob;
     Rule by_pointer = rule_for_frame_pointer(0);
-    Rule by_size = {.kind = blob->frame_bytes ? RULE_OFFSETS : RULE_NONE, .cfa_register = R_SP,
-                    .cfa_offset = (int32_t)blob->frame_bytes, .saved = {0, -2}};
+    Rule by_size = {.kind = blob->frame_bytes ? RULE_OFFSETS : RULE_NONE,
+                    .cfa_register = R_SP,
+                    .cfa_offset = (int32_t)blob->frame_bytes,
+                    .saved = {0, -2}};
     bool is_leaf = !walk->at.is_return;
 
     if (!site->is_continuation || is_leaf || walk->stack->frames[walk->stack->n_frames - 1]->module->has_offsets)
@@ -193,7 +219,8 @@ static Step step_stub(const JavaWalk *java, const JavaSite *site) {
     if (!is_leaf && walk->at.registers[R_PC] == java->call_stub_return)
         return walk_apply(walk, &CALL_STUB);
     if ((strstr(blob->name, "dapter") && try_adapter(java)) || try_rule(java, &site->rule, true) ||
-        (is_leaf && try_top_of_stack(java, 0, true)) || try_rule(java, &by_size, true) || try_rule(java, &by_pointer, true))
+        (is_leaf && try_top_of_stack(java, 0, true)) || try_rule(java, &by_size, true) ||
+        try_rule(java, &by_pointer, true) || try_rule(java, &ENTRY_BARRIER, true))
         return STEP_CALLER;
     for (unsigned n_words = 0; n_words < CHECKED_FRAMES; n_words++)
         if (try_top_of_stack(java, n_words, false))

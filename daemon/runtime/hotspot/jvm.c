@@ -48,9 +48,11 @@ JvmFlag jvm_find_flag(Jvm *jvm, const char *name) {
     uint64_t flag = vm_load(memory, 0, layout->flags);
     char text[64];
 
-    for (uint64_t n_left = MIN(vm_load(memory, 0, layout->n_flags), MAX_FLAGS); n_left; n_left--, flag += layout->flag_bytes)
+    for (uint64_t n_left = MIN(vm_load(memory, 0, layout->n_flags), MAX_FLAGS); n_left;
+         n_left--, flag += layout->flag_bytes)
         if (g_str_equal(vm_read_string(memory, vm_load(memory, flag, layout->flag_name), text, sizeof text), name))
-            return (JvmFlag){vm_load(memory, flag, layout->flag_address), !(vm_load(memory, flag, layout->flag_origin) & FLAG_ORIGIN_MASK)};
+            return (JvmFlag){vm_load(memory, flag, layout->flag_address),
+                             !(vm_load(memory, flag, layout->flag_origin) & FLAG_ORIGIN_MASK)};
     return (JvmFlag){0};
 }
 
@@ -62,7 +64,8 @@ char *jvm_read_symbol(Jvm *jvm, uint64_t symbol) {
     size_t length = MIN(vm_load(&jvm->memory, symbol, jvm->layout.symbol_length), MAX_NAME_BYTES);
     char buffer[MAX_NAME_BYTES];
 
-    return length ? java_name_decode(vm_read(&jvm->memory, symbol + jvm->layout.symbol_body.offset, buffer, length)) : NULL;
+    return length ? java_name_decode(vm_read(&jvm->memory, symbol + jvm->layout.symbol_body.offset, buffer, length))
+                  : NULL;
 }
 
 uint32_t jvm_decode_number(const Jvm *jvm, Cursor *stream) {

@@ -11,8 +11,12 @@ static const struct {
     const char *flag;
     const char *name;
 } COLLECTORS[] = {
-    {"UseG1GC", "G1"},         {"UseZGC", "ZGC"}, {"UseShenandoahGC", "Shenandoah"}, {"UseParallelGC", "Parallel"},
-    {"UseConcMarkSweepGC", "CMS"}, {"UseEpsilonGC", "Epsilon"},
+    {"UseG1GC", "G1"},
+    {"UseZGC", "ZGC"},
+    {"UseShenandoahGC", "Shenandoah"},
+    {"UseParallelGC", "Parallel"},
+    {"UseConcMarkSweepGC", "CMS"},
+    {"UseEpsilonGC", "Epsilon"},
 };
 
 /* Each is the sum of the counters that match. Times are in ticks, which on Linux are nanoseconds. */
@@ -118,8 +122,10 @@ Wire__Jvm *jvm_report(Jvm *jvm, Arena *arena) {
     }
     report.is_precise = jvm_flag_is_on(jvm, "DebugNonSafepoints");
     report.has_counters = g_hash_table_size(counters) > 0;
-    add_figure(figures, arena, "uptime_ns", "Running for", clock_read_ns(CLOCK_BOOTTIME) - jvm->memory.process->identity.start_time_ns);
-    add_figure(figures, arena, "heap_limit_bytes", "Heap limit", vm_load_word(&jvm->memory, jvm_find_flag(jvm, "MaxHeapSize").address));
+    add_figure(figures, arena, "uptime_ns", "Running for",
+               clock_read_ns(CLOCK_BOOTTIME) - jvm->memory.process->identity.start_time_ns);
+    add_figure(figures, arena, "heap_limit_bytes", "Heap limit",
+               vm_load_word(&jvm->memory, jvm_find_flag(jvm, "MaxHeapSize").address));
     for (size_t i = 0; i < G_N_ELEMENTS(FIGURES); i++)
         if (sum_counters(counters, FIGURES[i].pattern, &sum))
             add_figure(figures, arena, FIGURES[i].key, FIGURES[i].meaning, sum);
@@ -165,7 +171,8 @@ static void add_compiled(void *context, const Blob *blob) {
     compiled.id = blob->id;
     compiled.level = blob->level;
     compiled.is_osr = blob->is_osr;
-    compiled.size_bytes = blob->stubs > blob->code && blob->stubs < blob->range.end ? blob->stubs - blob->code : blob->range.end - blob->code;
+    compiled.size_bytes = blob->stubs > blob->code && blob->stubs < blob->range.end ? blob->stubs - blob->code
+                                                                                    : blob->range.end - blob->code;
     scopes_visit(listing->jvm, blob, note_inlined, listing);
     compiled.inlined = keep_list(listing->arena, listing->inlined, &compiled.n_inlined);
     g_ptr_array_set_size(listing->inlined, 0);

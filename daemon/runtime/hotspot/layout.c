@@ -38,7 +38,8 @@ const char *layout_fill(Layout *layout, const VmTables *tables) {
         const Field *field = find_any(tables->fields, FIELDS[i].names);
 
         if (field)
-            G_STRUCT_MEMBER(Field, layout, FIELDS[i].offset) = (Field){field->offset, field->size_bytes ? field->size_bytes : FIELDS[i].usual_bytes};
+            G_STRUCT_MEMBER(Field, layout, FIELDS[i].offset) =
+                (Field){field->offset, field->size_bytes ? field->size_bytes : FIELDS[i].usual_bytes};
         else if (FIELDS[i].is_needed)
             return FIELDS[i].names[0];
     }

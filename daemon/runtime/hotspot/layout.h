@@ -3,7 +3,8 @@
 
 #include "vm_tables.h"
 
-/* The member, whether nothing can be walked without it, its size if the tables have none, and its names, newest first. */
+/* The member, whether nothing can be walked without it, its size if the tables have none, and its names, newest first.
+ */
 #define LAYOUT_FIELDS(X) \
     X(major_version, true, 4, "Abstract_VM_Version::_vm_major_version") \
     X(release, false, 8, "Abstract_VM_Version::_s_vm_release") \

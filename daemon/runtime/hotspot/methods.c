@@ -134,7 +134,9 @@ static Method *new_with_lines(Jvm *jvm, uint64_t table) {
 }
 
 static char *read_constant(Jvm *jvm, uint64_t pool, uint64_t index) {
-    return index ? jvm_read_symbol(jvm, vm_load_word(&jvm->memory, pool + jvm->layout.pool_bytes + index * sizeof(uint64_t))) : NULL;
+    return index ? jvm_read_symbol(jvm,
+                                   vm_load_word(&jvm->memory, pool + jvm->layout.pool_bytes + index * sizeof(uint64_t)))
+                 : NULL;
 }
 
 static Function *read_function(Jvm *jvm, Cursor constants, uint64_t pool, uint64_t class) {
@@ -146,7 +148,8 @@ static Function *read_function(Jvm *jvm, Cursor constants, uint64_t pool, uint64
 
     if (!holder || !own_name || !signature || *signature != '(')
         return NULL;
-    g_autofree char *file = read_constant(jvm, pool, vm_load(memory, pool, layout->pool_source_file) | vm_load(memory, class, layout->class_source_file));
+    g_autofree char *file = read_constant(
+        jvm, pool, vm_load(memory, pool, layout->pool_source_file) | vm_load(memory, class, layout->class_source_file));
     g_autofree char *class_name = java_name_of_class(holder);
     g_autofree char *name = g_strconcat(class_name, ".", own_name, NULL);
     g_autofree char *system_name = g_strconcat(name, signature, NULL);
@@ -166,7 +169,8 @@ static Method *read_method(Jvm *jvm, uint64_t address) {
         return NULL;
     uint64_t code = constants_address + layout->const_bytes;
     uint16_t code_bytes = field_get(constants, layout->const_code_size);
-    Method *method = new_with_lines(jvm, field_get(constants, layout->const_flags) & HAS_LINE_TABLE ? code + code_bytes : 0);
+    Method *method =
+        new_with_lines(jvm, field_get(constants, layout->const_flags) & HAS_LINE_TABLE ? code + code_bytes : 0);
     method->function = function;
     method->code = code;
     method->code_bytes = code_bytes;

@@ -20,8 +20,8 @@ typedef struct {
 } JavaScope;
 
 typedef struct {
-    bool is_recorded; /* there is a record at this very place */
-    unsigned depth;   /* at least 1 */
+    bool is_recorded;          /* there is a record at this very place */
+    unsigned depth;            /* at least 1 */
     JavaScope all[MAX_SCOPES]; /* the compiled method itself comes first */
 } Scopes;
 

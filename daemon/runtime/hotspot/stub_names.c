@@ -3,7 +3,7 @@
 enum {
     MAX_VARIABLES_BYTES = 8 << 20,
     MAX_STUBS = 2048,
-    MIN_STUBS = 8,       /* a shorter list is a coincidence */
+    MIN_STUBS = 8, /* a shorter list is a coincidence */
     MAX_STUB_BYTES = 1 << 20,
     MAX_LIBRARY_BYTES = 64 << 20,
     LOWEST_HEAP_ADDRESS = 1 << 20,

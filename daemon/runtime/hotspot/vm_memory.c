@@ -8,7 +8,8 @@ static const uint8_t *load_block(VmMemory *memory, uint64_t address) {
     if (memory->tags[slot].address == address && memory->tags[slot].read_ns > memory->since_ns)
         return memory->blocks[slot];
     uint64_t now_ns = clock_now_ns();
-    bool is_read = address && process_read(memory->process, address, memory->blocks[slot], VM_BLOCK_BYTES) == VM_BLOCK_BYTES;
+    bool is_read =
+        address && process_read(memory->process, address, memory->blocks[slot], VM_BLOCK_BYTES) == VM_BLOCK_BYTES;
     memory->tags[slot].address = address;
     memory->tags[slot].read_ns = is_read ? now_ns : 0;
     return is_read ? memory->blocks[slot] : NULL;

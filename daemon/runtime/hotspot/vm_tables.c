@@ -41,7 +41,8 @@ static void read_types(const Exports *exports, VmTables *tables) {
     char name[MAX_NAME_LENGTH];
 
     for (int i = 0; i < MAX_ENTRIES && *read_name(exports, entry, "TypeEntryTypeNameOffset", name); i++) {
-        g_hash_table_insert(tables->sizes, g_strdup(name), GSIZE_TO_POINTER(read_member(exports, entry, "TypeEntrySizeOffset")));
+        g_hash_table_insert(tables->sizes, g_strdup(name),
+                            GSIZE_TO_POINTER(read_member(exports, entry, "TypeEntrySizeOffset")));
         entry += value_of(exports, "TypeEntryArrayStride");
     }
 }
@@ -65,14 +66,16 @@ static void read_fields(const Exports *exports, VmTables *tables) {
         read_name(exports, entry, "StructEntryFieldNameOffset", text);
         g_hash_table_insert(tables->fields, g_strconcat(owner, "::", text, NULL), g_memdup2(&field, sizeof field));
         if (is_static && field.offset)
-            tables->variables = (Range){MIN(tables->variables.start, field.offset), MAX(tables->variables.end, field.offset)};
+            tables->variables =
+                (Range){MIN(tables->variables.start, field.offset), MAX(tables->variables.end, field.offset)};
         entry += value_of(exports, "StructEntryArrayStride");
     }
 }
 
 VmTables vm_tables_read(VmMemory *memory, const Mapping *library) {
     VmTables tables = {g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-                       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), {UINT64_MAX, 0}};
+                       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                       {UINT64_MAX, 0}};
     g_autoptr(GHashTable) values = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Exports exports = {memory, 0, values};
     Image image;

@@ -4,9 +4,9 @@
 #include "vm_memory.h"
 
 typedef struct {
-    GHashTable *fields;    /* of Field, by "Type::member". The size is 0 where the table has no type. */
-    GHashTable *sizes;     /* by type */
-    Range variables;       /* from the first of the JVM's variables that it lists to the last */
+    GHashTable *fields; /* of Field, by "Type::member". The size is 0 where the table has no type. */
+    GHashTable *sizes;  /* by type */
+    Range variables;    /* from the first of the JVM's variables that it lists to the last */
 } VmTables;
 
 /* Whatever cannot be read is absent. */

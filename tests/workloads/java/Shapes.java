@@ -115,7 +115,8 @@ public class Shapes {
             byte[] code = text.getBytes(StandardCharsets.ISO_8859_1);
             return (IntSupplier) new ClassLoader() {
                 Class<?> defined = defineClass(null, code, 0, code.length);
-            }.defined.getConstructor().newInstance();
+            }.defined.getConstructor()
+                .newInstance();
         }
     }
 

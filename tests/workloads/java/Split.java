@@ -1,4 +1,7 @@
-/** Split SECONDS: divides its time between four kinds of code. It prints a line once it is warm, and the times at the end. */
+/**
+ * Split SECONDS: divides its time between four kinds of code. It prints a line once it is warm, and the times at the
+ * end.
+ */
 public class Split {
     static final int[] numbers = new int[4096];
     static final byte[] from = new byte[1 << 18], to = new byte[1 << 18];
@@ -58,6 +61,7 @@ public class Split {
         java.util.Arrays.fill(spent, 0);
         System.out.println("warm");
         runFor(Double.parseDouble(arguments[0]));
-        System.out.printf("{\"counted\": %d, \"copying\": %d, \"recursion\": %d, \"longLoop\": %d}%n", spent[0], spent[1], spent[2], spent[3]);
+        System.out.printf("{\"counted\": %d, \"copying\": %d, \"recursion\": %d, \"longLoop\": %d}%n", spent[0],
+                          spent[1], spent[2], spent[3]);
     }
 }
