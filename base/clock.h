@@ -32,3 +32,8 @@ static inline uint64_t clock_now_ns(void) {
 static inline int64_t clock_wall_offset_ns(void) {
     return (int64_t)(clock_read_ns(CLOCK_REALTIME) - clock_now_ns());
 }
+
+/* What to add to it to get the time since the machine started, suspensions included. */
+static inline int64_t clock_boot_offset_ns(void) {
+    return (int64_t)(clock_read_ns(CLOCK_BOOTTIME) - clock_now_ns());
+}

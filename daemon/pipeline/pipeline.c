@@ -154,7 +154,7 @@ static uint64_t patience_ns(void *context) {
 
 static void note_state(Pipeline *pipeline, Entry *entry, uint64_t time_ns) {
     entry->state = target_state(entry->target);
-    if (entry->state.max_delay_ns && entry->state.max_delay_ns <= pipeline->max_delay_ns) {
+    if (entry->state.max_delay_ns && entry->state.max_delay_ns <= 2 * pipeline->max_delay_ns) {
         pipeline->max_delay_ns = entry->state.max_delay_ns;
         pipeline->asked_ns = time_ns;
     }

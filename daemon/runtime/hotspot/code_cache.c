@@ -3,7 +3,9 @@
 #include "clock.h"
 #include "table.h"
 
-#define RECENT_NS (200 * NS_PER_MS)
+#define RECENT_NS (200 * NS_PER_MS) /* a blob that was there this shortly before a sample may be the one that it met \
+                                     */
+#define CHURN_NS (10 * NS_PER_SECOND)
 
 enum {
     MAX_HEAPS = 8,
@@ -63,8 +65,8 @@ void code_cache_forget(CodeCache *cache) {
     g_array_set_size(cache->entries, 0);
 }
 
-uint64_t code_cache_churned_ns(const CodeCache *cache) {
-    return cache->churned_ns;
+bool code_cache_is_churning(const CodeCache *cache) {
+    return cache->churned_ns && cache->jvm->memory.since_ns < cache->churned_ns + CHURN_NS;
 }
 
 static void read_heaps(CodeCache *cache) {
@@ -202,11 +204,15 @@ bool code_cache_check(CodeCache *cache, Blob *blob) {
     /* What was known stays the best answer once the JVM has ended. */
     if (process_read(memory->process, blob->range.start - layout->block_bytes, buffer, size) == size)
         blob->is_gone = identify(layout, cursor_make(buffer, size), blob->kind, &header) != blob->identity;
-    if (!blob->is_gone)
+    if (!blob->is_gone) {
         blob->checked_ns = now_ns;
-    else if (blob->kind == BLOB_METHOD && blob->checked_ns + RECENT_NS > memory->since_ns)
-        cache->churned_ns = blob->trusted_ns = now_ns;
-    return !blob->is_gone;
+        return true;
+    }
+    if (blob->kind == BLOB_METHOD && blob->checked_ns + BLOB_TRUST_NS > memory->since_ns)
+        cache->churned_ns = now_ns;
+    if (blob->kind == BLOB_METHOD && blob->checked_ns + RECENT_NS > memory->since_ns)
+        blob->trusted_ns = now_ns;
+    return false;
 }
 
 Blob *code_cache_find(CodeCache *cache, uint64_t address) {

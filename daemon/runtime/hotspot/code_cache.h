@@ -3,6 +3,8 @@
 
 #include "jvm.h"
 
+#include "clock.h"
+
 typedef enum {
     BLOB_METHOD,
     BLOB_INTERPRETER,
@@ -45,6 +47,9 @@ typedef struct {
     };
 } Blob;
 
+/* Code is freed only after it has stopped running for some time, unless the cache is churning. */
+#define BLOB_TRUST_NS (3 * NS_PER_SECOND)
+
 typedef struct CodeCache CodeCache;
 
 CodeCache *code_cache_new(Jvm *jvm);
@@ -58,8 +63,8 @@ Blob *code_cache_find(CodeCache *cache, uint64_t address);
 /* Whether a blob is still there. It is looked at only if the sample is newer than the last look. */
 bool code_cache_check(CodeCache *cache, Blob *blob);
 
-/* When a blob that had just been sampled was last found to be gone. */
-uint64_t code_cache_churned_ns(const CodeCache *cache);
+/* Whether code has lately been freed soon after it ran. */
+bool code_cache_is_churning(const CodeCache *cache);
 
 void code_cache_forget(CodeCache *cache);
 

@@ -7,8 +7,13 @@
 
 #define RETRY_NS (50 * NS_PER_MS)
 #define MAX_RETRY_NS (60 * NS_PER_SECOND)
-#define RESTLESS_NS (2 * NS_PER_SECOND)
-#define RESTLESS_DELAY_NS (10 * NS_PER_MS) /* while a JVM is young, or frees code and classes */
+#define RESTLESS_NS (3 * NS_PER_SECOND)
+#define MIN_DELAY_NS (10 * NS_PER_MS)
+#define MAX_DELAY_NS NS_PER_SECOND
+
+enum {
+    AGE_PER_DELAY = 20
+};
 
 typedef struct {
     Runtime runtime;
@@ -19,15 +24,16 @@ typedef struct {
     uint64_t call_stub_return;
     uint64_t retry_ns;
     uint64_t next_try_ns;
-    uint64_t restless_ns; /* until when */
+    uint64_t started_ns;
 } HotSpot;
 
 static Runtime *probe(Process *process) {
     if (!jvm_find_library(process))
         return NULL;
     HotSpot *hotspot = g_new(HotSpot, 1);
-    *hotspot = (HotSpot){.runtime = {.type = &HOTSPOT_RUNTIME, .label = "HotSpot", .max_delay_ns = RESTLESS_DELAY_NS}};
-    hotspot->restless_ns = clock_now_ns() + RESTLESS_NS;
+    *hotspot = (HotSpot){.runtime = {.type = &HOTSPOT_RUNTIME, .label = "HotSpot", .max_delay_ns = MIN_DELAY_NS}};
+    hotspot->started_ns =
+        process->identity.start_time_ns ? process->identity.start_time_ns - clock_boot_offset_ns() : clock_now_ns();
     return &hotspot->runtime;
 }
 
@@ -84,6 +90,18 @@ static bool is_ready(HotSpot *hotspot, const Walk *walk) {
     return open_jvm(hotspot, walk->process);
 }
 
+/*
+ * Large batches cost least, but what a JVM has freed by then cannot be named, nor anything new once it has ended. So
+ * samples wait for a small part of its age, and hardly at all after a loss.
+ */
+static uint64_t choose_delay_ns(const HotSpot *hotspot, uint64_t time_ns) {
+    uint64_t age_ns = time_ns - MIN(hotspot->started_ns, time_ns);
+
+    if (age_ns < RESTLESS_NS || time_ns < java_sites_missed_ns(hotspot->sites) + RESTLESS_NS)
+        return MIN_DELAY_NS;
+    return code_cache_is_churning(hotspot->cache) ? JIT_DELAY_NS : MIN(age_ns / AGE_PER_DELAY, MAX_DELAY_NS);
+}
+
 static void begin_sample(HotSpot *hotspot, uint64_t time_ns) {
     Jvm *jvm = hotspot->jvm;
 
@@ -96,10 +114,9 @@ static void begin_sample(HotSpot *hotspot, uint64_t time_ns) {
         hotspot->methods = methods_new(jvm);
         hotspot->sites = java_sites_new(jvm, hotspot->cache, hotspot->methods);
     }
+    methods_begin(hotspot->methods, time_ns);
     java_sites_begin(hotspot->sites);
-    uint64_t changed_ns = methods_begin(hotspot->methods, time_ns) ? time_ns : code_cache_churned_ns(hotspot->cache);
-    hotspot->restless_ns = MAX(hotspot->restless_ns, changed_ns + RESTLESS_NS);
-    hotspot->runtime.max_delay_ns = time_ns < hotspot->restless_ns ? RESTLESS_DELAY_NS : JIT_DELAY_NS;
+    hotspot->runtime.max_delay_ns = choose_delay_ns(hotspot, time_ns);
 }
 
 static Step step(Runtime *runtime, Walk *walk) {

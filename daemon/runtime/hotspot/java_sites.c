@@ -20,6 +20,7 @@ struct JavaSites {
     StubNames *stub_names;
     GArray *interpreter_entries;
     Table sites;
+    uint64_t missed_ns;
     GPtrArray *retired; /* frames that the present sample may have */
     Module *modules[N_JAVA_TIERS];
     Function *unknown_method;
@@ -79,6 +80,14 @@ void java_sites_begin(JavaSites *sites) {
         table_clear(&sites->sites, clear_site);
         code_cache_forget(sites->cache);
     }
+}
+
+uint64_t java_sites_missed_ns(const JavaSites *sites) {
+    return MAX(sites->missed_ns, methods_missed_ns(sites->methods));
+}
+
+void java_sites_note_miss(JavaSites *sites) {
+    sites->missed_ns = sites->jvm->memory.since_ns;
 }
 
 Frame *java_sites_mark(const JavaSites *sites, JavaMark mark) {
@@ -169,11 +178,21 @@ static void examine(JavaSites *sites, uint64_t pc, bool is_return, JavaSite *sit
     }
 }
 
+/* A return address fits hardly any method but its own, so a recent look at that will do. */
+static bool is_current(JavaSites *sites, const JavaSite *site, bool is_return) {
+    const Blob *blob = site->blob;
+
+    return (is_return && site->is_plausible && !blob->is_gone &&
+            blob->checked_ns + BLOB_TRUST_NS > sites->jvm->memory.since_ns &&
+            blob->checked_ns > methods_settled_ns(sites->methods) && !code_cache_is_churning(sites->cache)) ||
+           code_cache_check(sites->cache, site->blob);
+}
+
 bool java_sites_find(JavaSites *sites, uint64_t pc, bool is_return, JavaSite *site) {
     uint64_t key = pc * 2 + is_return;
     JavaSite *cached = table_find(&sites->sites, key);
 
-    if (!cached || cached->is_provisional || !code_cache_check(sites->cache, cached->blob)) {
+    if (!cached || cached->is_provisional || !is_current(sites, cached, is_return)) {
         Blob *blob = code_cache_contains(sites->cache, pc) ? code_cache_find(sites->cache, pc) : NULL;
 
         if (!blob)
@@ -187,6 +206,5 @@ bool java_sites_find(JavaSites *sites, uint64_t pc, bool is_return, JavaSite *si
         *cached = *site;
     }
     *site = *cached;
-    /* A return address fits hardly any method but its own. */
     return (is_return && !site->was_other) || site->blob->trusted_ns <= sites->jvm->memory.since_ns;
 }

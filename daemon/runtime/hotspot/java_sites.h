@@ -28,6 +28,10 @@ void java_sites_begin(JavaSites *sites);
 /* False if the JVM no longer has the code that the sample met there. Frames live until the next sample begins. */
 bool java_sites_find(JavaSites *sites, uint64_t pc, bool is_return, JavaSite *site);
 
+/* The time of the last sample that met code or a method that had gone. */
+uint64_t java_sites_missed_ns(const JavaSites *sites);
+void java_sites_note_miss(JavaSites *sites);
+
 /* The frame of a method in the interpreter, at the first of two bytecodes that is its own. */
 Frame *java_sites_interpreted(JavaSites *sites, uint64_t method, uint64_t live_bytecode, uint64_t saved_bytecode);
 

@@ -232,6 +232,7 @@ Step java_walk_step(const JavaWalk *java) {
     JavaSite site;
 
     if (!find_site(java, here(java->walk), java->walk->at.is_return, &site)) {
+        java_sites_note_miss(java->sites);
         stack_push(java->walk->stack, java_sites_mark(java->sites, MARK_UNKNOWN_CODE));
         return STEP_CODE_GONE;
     }

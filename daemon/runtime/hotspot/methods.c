@@ -6,7 +6,7 @@
 #include "sorted.h"
 
 /* Redefining a class frees methods too, and counts no unloading. */
-#define MAX_TRUST_NS (20 * NS_PER_SECOND)
+#define MAX_TRUST_NS (60 * NS_PER_SECOND)
 
 enum {
     MAX_METHODS = 3 << 14,
@@ -16,9 +16,18 @@ enum {
     MAX_LINE_TABLE_BYTES = 1 << 16,
 };
 
+typedef struct {
+    char *name;
+    char *file;
+    uint64_t loader;
+    uint64_t trusted_ns;
+    uint32_t epoch;
+} Class;
+
 struct Methods {
     Jvm *jvm;
     Table by_address;
+    Table classes;   /* by constant pool */
     Table witnesses; /* by class loader: a method that it had before the last unloading */
     GPtrArray *retired;
     Field unload_count;
@@ -27,6 +36,7 @@ struct Methods {
     uint32_t epoch;
     uint64_t checked_ns;
     uint64_t settled_ns; /* no class has been unloaded since */
+    uint64_t missed_ns;
     uint64_t sample_ns;
 };
 
@@ -45,6 +55,17 @@ static void clear_slot(void *slot) {
     method_free(*(Method **)slot);
 }
 
+static void clear_class(void *class) {
+    g_free(((Class *)class)->name);
+    g_free(((Class *)class)->file);
+}
+
+static void forget_all(Methods *methods) {
+    table_clear(&methods->by_address, clear_slot);
+    table_clear(&methods->classes, clear_class);
+    table_clear(&methods->witnesses, NULL);
+}
+
 Methods *methods_new(Jvm *jvm) {
     Methods *methods = g_new(Methods, 1);
     g_autoptr(GHashTable) counters = perf_data_read(jvm);
@@ -55,6 +76,7 @@ Methods *methods_new(Jvm *jvm) {
     *methods = (Methods){
         .jvm = jvm,
         .by_address = TABLE_OF(Method *),
+        .classes = TABLE_OF(Class),
         .witnesses = TABLE_OF(uint64_t),
         .retired = g_ptr_array_new_with_free_func(method_free),
         .unload_count = counter ? (Field){counter->address, sizeof counter->number} : collections,
@@ -67,20 +89,25 @@ Methods *methods_new(Jvm *jvm) {
 void methods_free(Methods *methods) {
     if (!methods)
         return;
-    table_clear(&methods->by_address, clear_slot);
-    table_clear(&methods->witnesses, NULL);
+    forget_all(methods);
     g_ptr_array_unref(methods->retired);
     g_free(methods);
 }
 
-bool methods_begin(Methods *methods, uint64_t time_ns) {
+uint64_t methods_settled_ns(const Methods *methods) {
+    return methods->settled_ns;
+}
+
+uint64_t methods_missed_ns(const Methods *methods) {
+    return methods->missed_ns;
+}
+
+void methods_begin(Methods *methods, uint64_t time_ns) {
     methods->sample_ns = time_ns;
     if (methods->retired->len)
         g_ptr_array_set_size(methods->retired, 0);
-    if (methods->by_address.n_entries >= MAX_METHODS) {
-        table_clear(&methods->by_address, clear_slot);
-        table_clear(&methods->witnesses, NULL);
-    }
+    if (methods->by_address.n_entries >= MAX_METHODS || methods->classes.n_entries >= MAX_METHODS)
+        forget_all(methods);
     if (time_ns > methods->checked_ns) {
         methods->checked_ns = clock_now_ns();
         uint64_t n_unloaded = vm_load(&methods->jvm->memory, 0, methods->unload_count);
@@ -91,7 +118,6 @@ bool methods_begin(Methods *methods, uint64_t time_ns) {
             methods->settled_ns = methods->counts_unloading ? methods->checked_ns : 0;
         }
     }
-    return time_ns < methods->settled_ns;
 }
 
 static int32_t decode_signed(const Jvm *jvm, Cursor *stream) {
@@ -139,42 +165,59 @@ static char *read_constant(Jvm *jvm, uint64_t pool, uint64_t index) {
                  : NULL;
 }
 
-static Function *read_function(Jvm *jvm, Cursor constants, uint64_t pool, uint64_t class) {
+/* The class of a constant pool. Those that are read for a settled sample are kept until the next unloading. */
+static const Class *find_class(Methods *methods, uint64_t pool) {
+    Jvm *jvm = methods->jvm;
     const Layout *layout = &jvm->layout;
     VmMemory *memory = &jvm->memory;
-    g_autofree char *holder = jvm_read_symbol(jvm, vm_load(memory, class, layout->class_name));
-    g_autofree char *own_name = read_constant(jvm, pool, field_get(constants, layout->const_name));
-    g_autofree char *signature = read_constant(jvm, pool, field_get(constants, layout->const_signature));
+    Class *class = table_find(&methods->classes, pool);
 
-    if (!holder || !own_name || !signature || *signature != '(')
+    if (class && class->trusted_ns > methods->sample_ns && class->epoch == methods->epoch)
+        return class;
+    uint64_t holder = vm_load(memory, pool, layout->pool_holder);
+    g_autofree char *name = jvm_read_symbol(jvm, vm_load(memory, holder, layout->class_name));
+    if (!name)
         return NULL;
-    g_autofree char *file = read_constant(
-        jvm, pool, vm_load(memory, pool, layout->pool_source_file) | vm_load(memory, class, layout->class_source_file));
-    g_autofree char *class_name = java_name_of_class(holder);
-    g_autofree char *name = g_strconcat(class_name, ".", own_name, NULL);
-    g_autofree char *system_name = g_strconcat(name, signature, NULL);
-    return function_new(name, system_name, file, true);
+    class = table_add(&methods->classes, pool);
+    clear_class(class);
+    *class = (Class){
+        .name = java_name_of_class(name),
+        .file = read_constant(jvm, pool,
+                              vm_load(memory, pool, layout->pool_source_file) |
+                                  vm_load(memory, holder, layout->class_source_file)),
+        .loader = vm_load(memory, holder, layout->class_loader),
+        .trusted_ns = methods->sample_ns < methods->settled_ns ? 0 : methods->sample_ns + MAX_TRUST_NS,
+        .epoch = methods->epoch,
+    };
+    return class;
 }
 
-static Method *read_method(Jvm *jvm, uint64_t address) {
+static Method *read_method(Methods *methods, uint64_t address) {
+    Jvm *jvm = methods->jvm;
     const Layout *layout = &jvm->layout;
     uint64_t constants_address = address % sizeof address ? 0 : vm_load(&jvm->memory, address, layout->method_const);
     uint8_t buffer[MAX_STRUCTURE_BYTES];
     Cursor constants = vm_read(&jvm->memory, constants_address, buffer, layout->const_bytes);
     uint64_t pool = field_get(constants, layout->const_pool);
-    uint64_t class = vm_load(&jvm->memory, pool, layout->pool_holder);
-    Function *function = class ? read_function(jvm, constants, pool, class) : NULL;
+    const Class *class = pool ? find_class(methods, pool) : NULL;
 
-    if (!function)
+    if (!class)
         return NULL;
+    g_autofree char *own_name = read_constant(jvm, pool, field_get(constants, layout->const_name));
+    g_autofree char *signature = read_constant(jvm, pool, field_get(constants, layout->const_signature));
+    if (!own_name || !signature || *signature != '(')
+        return NULL;
+    g_autofree char *name = g_strconcat(class->name, ".", own_name, NULL);
+    g_autofree char *system_name = g_strconcat(name, signature, NULL);
+
     uint64_t code = constants_address + layout->const_bytes;
     uint16_t code_bytes = field_get(constants, layout->const_code_size);
     Method *method =
         new_with_lines(jvm, field_get(constants, layout->const_flags) & HAS_LINE_TABLE ? code + code_bytes : 0);
-    method->function = function;
+    method->function = function_new(name, system_name, class->file, true);
     method->code = code;
     method->code_bytes = code_bytes;
-    method->loader = vm_load(&jvm->memory, class, layout->class_loader);
+    method->loader = class->loader;
     return method;
 }
 
@@ -192,7 +235,7 @@ static Method *find_current(Methods *methods, uint64_t address) {
     if (known && (known->epoch == methods->epoch ? known->read_ns + MAX_TRUST_NS > methods->sample_ns
                                                  : !is_settled && known->read_ns == methods->checked_ns))
         return known;
-    Method *method = read_method(methods->jvm, address);
+    Method *method = read_method(methods, address);
     /* What was known stays the best answer once the JVM has ended. */
     if (!method)
         return known && known->epoch == methods->epoch ? known : NULL;
@@ -228,7 +271,10 @@ Method *methods_find(Methods *methods, uint64_t address) {
         return method;
     const uint64_t *witness_address = method->loader ? table_find(&methods->witnesses, method->loader) : NULL;
     const Method *witness = witness_address ? find_current(methods, *witness_address) : NULL;
-    return has_outlived_unloading(methods, witness) && witness->loader == method->loader ? method : NULL;
+    if (has_outlived_unloading(methods, witness) && witness->loader == method->loader)
+        return method;
+    methods->missed_ns = methods->sample_ns;
+    return NULL;
 }
 
 uint32_t method_line(const Method *method, int32_t bci) {

@@ -31,8 +31,14 @@ typedef struct Methods Methods;
 Methods *methods_new(Jvm *jvm);
 void methods_free(Methods *methods);
 
-/* Gets ready for a sample. Returns whether classes have been unloaded since it was taken, or just before. */
-bool methods_begin(Methods *methods, uint64_t time_ns);
+/* Gets ready for a sample. */
+void methods_begin(Methods *methods, uint64_t time_ns);
+
+/* No class has been unloaded since. */
+uint64_t methods_settled_ns(const Methods *methods);
+
+/* The time of the last sample with a method that unloading left unknown. */
+uint64_t methods_missed_ns(const Methods *methods);
 
 /* NULL if it is unknown. It lives until the next sample begins. */
 Method *methods_find(Methods *methods, uint64_t address);
