@@ -3,8 +3,8 @@
 #include "clock.h"
 #include "table.h"
 
-#define RECENT_NS (200 * NS_PER_MS) /* a blob that was there this shortly before a sample may be the one that it met \
-                                     */
+/* A blob that was there this shortly before a sample may be the one that it met. */
+#define RECENT_NS (200 * NS_PER_MS)
 #define CHURN_NS (10 * NS_PER_SECOND)
 
 enum {
