@@ -3,6 +3,7 @@
 
 #include "admission.h"
 #include "regions.h"
+#include "uprobed.h"
 
 enum {
     CHUNK_BYTES = 512, /* a slice of the ring has a constant size, so stacks are copied in pages and in these */
@@ -15,6 +16,7 @@ enum {
 /* One trigger can interrupt another, so each has a draft of its own. */
 enum context {
     CONTEXT_TICK,
+    CONTEXT_FAULT,
     CONTEXT_TRACEPOINT,
     N_CONTEXTS,
 };
@@ -28,6 +30,11 @@ struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } samples SEC(".maps");
 
+/* So that a storm of allocations costs no CPU samples. */
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} probe_samples SEC(".maps");
+
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, N_CONTEXTS);
@@ -35,6 +42,7 @@ struct {
     __type(value, struct draft);
 } drafts SEC(".maps");
 
+struct sampler_settings samplers[MAX_SAMPLERS];
 __u64 counters[N_KERNEL_COUNTERS];
 
 struct {
@@ -46,17 +54,29 @@ static __always_inline void count(enum kernel_counter counter, __u64 amount) {
     __sync_fetch_and_add(&counters[counter], amount);
 }
 
-/* Starts a record of the current task. NULL if the daemon may not see it. */
-static __always_inline struct draft *capture_begin(struct task_struct *task, __u64 time_ns, __u32 context) {
+static __always_inline bool sampler_wants(const struct sampler_settings *settings, const struct record *record) {
+    if (settings->pid && settings->pid != record->pid)
+        return false;
+    for (int i = 0; i < MAX_COMMANDS; i++)
+        if (record->commands[i] == settings->command)
+            return true;
+    return !settings->command;
+}
+
+static __always_inline struct draft *draft_of(__u32 context) {
+    return bpf_map_lookup_elem(&drafts, &context);
+}
+
+/* Starts a record of the current task. False if the daemon may not see it. */
+static __always_inline bool capture_begin(struct task_struct *task, __u64 time_ns, struct draft *draft) {
     struct lineage *lineage = scope_lineage(task);
     struct task_struct *leader = task->group_leader;
 
     if (!scope_admits(lineage))
-        return NULL;
+        return false;
     __u32 pid = scope_number(leader);
-    struct draft *draft = bpf_map_lookup_elem(&drafts, &context);
     if (!draft || (!pid && (task->pid || pid_namespace_inode != INITIAL_PID_NAMESPACE_INODE)))
-        return NULL;
+        return false;
 
     struct record *record = &draft->record;
     __builtin_memset(record, 0, sizeof *record);
@@ -66,7 +86,7 @@ static __always_inline struct draft *capture_begin(struct task_struct *task, __u
     record->start_time_ns = leader->start_boottime;
     if (lineage)
         __builtin_memcpy(record->commands, lineage->commands, sizeof record->commands);
-    return draft;
+    return true;
 }
 
 /* The daemon must read a process that it has not met while that process still lives. */
@@ -140,12 +160,13 @@ static __always_inline void capture_task(void *context, struct task_struct *task
     record->flags |= RECORD_USER;
     record->start_stack = task->mm->start_stack;
     machine_save_registers(task, record);
+    uprobed_fix_registers(task, record);
     if (!(record->flags & RECORD_32_BIT))
         find_regions(task, record);
 }
 
 /* Writes the draft and the stacks that it names into a ring. */
-static __always_inline void capture_submit(void *ring, struct draft *draft) {
+static __always_inline void capture_submit(void *ring, struct task_struct *task, struct draft *draft) {
     struct record *record = &draft->record;
     __u64 header_bytes = sizeof *record + record->n_kernel_frames * sizeof(__u64);
     __u64 size_bytes = header_bytes;
@@ -179,6 +200,7 @@ static __always_inline void capture_submit(void *ring, struct draft *draft) {
         copy_region(&slot, offset, &record->regions[i]);
         offset += record->regions[i].size_bytes;
     }
+    uprobed_fix_stack(task, &slot, header_bytes, &record->regions[REGION_MAIN]);
     bpf_ringbuf_submit_dynptr(&slot, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
     count(KERNEL_CAPTURE_NS, bpf_ktime_get_ns() - record->time_ns);
 }

@@ -36,7 +36,28 @@ struct pid {
     struct upid numbers[1];
 };
 
+struct xol_area {
+    unsigned long vaddr;
+};
+
+struct uprobes_state {
+    struct xol_area *xol_area;
+};
+
+struct return_instance {
+    unsigned long stack;
+    unsigned long orig_ret_vaddr;
+    struct return_instance *next;
+};
+
+struct uprobe_task {
+    unsigned long vaddr;
+    struct uprobe *active_uprobe;
+    struct return_instance *return_instances;
+};
+
 struct mm_struct {
+    struct uprobes_state uprobes_state;
     unsigned long start_code;
     unsigned long start_stack;
 };
@@ -85,6 +106,7 @@ struct task_struct {
     unsigned long sas_ss_sp;
     unsigned long sas_ss_size;
     __u64 self_exec_id;
+    struct uprobe_task *utask;
     struct thread_struct thread;
 };
 

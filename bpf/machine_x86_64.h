@@ -17,6 +17,17 @@ struct machine_registers {
     __u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, cs, flags, sp, ss;
 };
 
+/* A thread at a function's entry, or just back from it. */
+struct machine_call {
+    __u64 pc, sp, result;
+    __u64 arguments[5];
+};
+
+static __always_inline struct machine_call machine_read_call(const struct machine_registers *context) {
+    return (struct machine_call){
+        context->ip, context->sp, context->ax, {context->di, context->si, context->dx, context->cx, context->r8}};
+}
+
 static __always_inline bool machine_in_kernel(const struct machine_registers *context) {
     return (context->cs & 3) == 0;
 }

@@ -1,5 +1,5 @@
 /* The triggers. */
-#include "draft.h"
+#include "probes.h"
 
 #include <bpf/bpf_tracing.h>
 
@@ -9,8 +9,6 @@ enum {
     MAX_PERIODS_A_SAMPLE = 4,
     MAX_BACKLOG_NS = 200 * 1000 * 1000, /* a longer silence is a suspended machine or an offline CPU */
 };
-
-struct sampler_settings samplers[MAX_SAMPLERS];
 
 /* How far each sampler has accounted for each CPU's time. */
 struct account {
@@ -54,15 +52,6 @@ static __always_inline __u64 weigh_tick(struct task_struct *task, __u32 sampler,
     return weight_ns;
 }
 
-static __always_inline bool sampler_wants(const struct sampler_settings *settings, const struct record *record) {
-    if (settings->pid && settings->pid != record->pid)
-        return false;
-    for (int i = 0; i < MAX_COMMANDS; i++)
-        if (record->commands[i] == settings->command)
-            return true;
-    return !settings->command;
-}
-
 SEC("perf_event")
 int on_tick(void *context) {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -79,13 +68,38 @@ int on_tick(void *context) {
     if (task->pid == 0 && !machine_on_interrupt_stack(&interrupted, task))
         return 0;
 
-    struct draft *draft = capture_begin(task, time_ns, CONTEXT_TICK);
-    if (!draft || !sampler_wants(&samplers[sampler], &draft->record))
+    struct draft *draft = draft_of(CONTEXT_TICK);
+    if (!capture_begin(task, time_ns, draft) || !sampler_wants(&samplers[sampler], &draft->record))
         return 0;
     draft->record.sampler = sampler;
     draft->record.weight = weight_ns;
     capture_task(context, task, draft, machine_in_kernel(&interrupted));
-    capture_submit(&samples, draft);
+    capture_submit(&samples, task, draft);
+    return 0;
+}
+
+SEC("perf_event")
+int on_fault(void *context) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct draft *draft = draft_of(CONTEXT_FAULT);
+    __u64 time_ns = bpf_ktime_get_ns();
+
+    if (!capture_begin(task, time_ns, draft) || !has_user_stack(task))
+        return 0;
+    struct record *record = &draft->record;
+    record->kind = KIND_FAULTS;
+    record->weight = thin(bpf_get_smp_processor_id() * N_KINDS + KIND_FAULTS, FAULTS_A_TRIGGER, time_ns,
+                          wanted_interval_ns(KIND_FAULTS, samplers[0].period_ns * FAULT_SLOWDOWN, record));
+    if (!record->weight)
+        return 0;
+    capture_task(context, task, draft, false);
+    capture_submit(&probe_samples, task, draft);
+    return 0;
+}
+
+SEC("uprobe")
+int on_probe(void *context) {
+    handle_probe(context);
     return 0;
 }
 
@@ -106,8 +120,8 @@ int BPF_PROG(on_task_exit) {
 
     if (task->signal->live.counter)
         return 0;
-    struct draft *draft = capture_begin(task, bpf_ktime_get_ns(), CONTEXT_TRACEPOINT);
-    if (!draft)
+    struct draft *draft = draft_of(CONTEXT_TRACEPOINT);
+    if (!capture_begin(task, bpf_ktime_get_ns(), draft))
         return 0;
     draft->record.type = RECORD_EXIT;
     /* At once, so that the daemon lets go of the process's files before anyone unmounts them. */

@@ -3,6 +3,7 @@
 
 #include <linux/types.h>
 
+#include "kind_id.h"
 #include "registers_x86_64.h"
 
 enum {
@@ -12,6 +13,11 @@ enum {
     MAX_SAMPLERS = 17, /* the one that is always on, and those of requests */
     MAX_COMMANDS = 4,  /* how deep `profctl -- COMMAND` can nest */
     COMM_BYTES = 16,
+};
+
+enum {
+    FAULTS_A_TRIGGER = 31, /* a prime, so that it keeps in step with no buffer's size */
+    FAULT_SLOWDOWN = 5,    /* each CPU samples faults at this part of its rate for time */
 };
 
 enum record_type {
@@ -45,11 +51,14 @@ struct record {
     __u8 type;
     __u8 sampler;
     __u16 flags;
-    __u32 n_kernel_frames;
+    __u16 kind;
+    __u16 n_kernel_frames;
     __u32 pid; /* as the daemon's namespace numbers it */
     __u32 tid;
     __u64 time_ns; /* CLOCK_MONOTONIC */
     __u64 weight;
+    __u64 size_bytes;    /* of what was allocated */
+    __u64 java_class;    /* the address of its Klass */
     __u64 start_time_ns; /* of the process, CLOCK_BOOTTIME */
     __u64 exec_id;
     __u64 start_stack; /* where the main thread's stack pointer was at exec */
@@ -77,11 +86,19 @@ struct sampler_settings {
     __u64 epoch_ns;  /* when the sampler started */
     __u32 pid;       /* if not 0, it samples only this process */
     __u32 command;   /* if not 0, it samples only this command */
+    __u32 kind;
+
+    /* For probes on allocators. */
+    __u32 generation; /* an earlier sampler's probes may still be coming off */
+    __u64 budget_ns;  /* what they may cost one thread */
+    __u64 spent_ns;   /* the most that they have */
+    __u64 stopped_ns;
 };
 
 enum kernel_counter {
     KERNEL_SAMPLES_TAKEN,
     KERNEL_SAMPLES_LOST,
+    KERNEL_BLOCKS_LOST,
     KERNEL_CAPTURE_NS,
     N_KERNEL_COUNTERS,
 };

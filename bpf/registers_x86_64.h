@@ -22,6 +22,8 @@ enum {
     N_REGISTERS,
 };
 
+#define BREAKPOINT_ENTRY "asm_exc_int3" /* the kernel's */
+
 enum {
     SYSCALL_BYTES = 2,
     /* Those that a call need not preserve, as bits. */

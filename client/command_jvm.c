@@ -1,124 +1,129 @@
 #include "commands.h"
-#include "figures.h"
+#include "heap_dump.h"
+#include "histogram.h"
+#include "jvm_view.h"
 #include "link.h"
 #include "message.h"
-#include "sorted.h"
-#include "text.h"
+#include "output.h"
 
-static const char *const LEVELS[] = {"native", "C1", "C1", "C1", "C2"};
+typedef struct {
+    char *pid, *save, *baseline, *heap_dump, *limit;
+    gboolean wants_histogram;
+    Wire__JvmQuery query;
+} Options;
 
-static const Column COLLECTION_COLUMNS[] = {
-    {"name", "COLLECTOR"}, {"count", "COUNT"}, {"time_ns", "TIME", "nanoseconds"}, {NULL}};
+static void options_clear(Options *options) {
+    char *all[] = {options->pid, options->save, options->baseline, options->heap_dump, options->limit};
 
-static const Column COMPILED_COLUMNS[] = {
-    {"id", "ID"},         {"tier", "TIER"}, {"level", "LEVEL"}, {"osr", "OSR"}, {"size_bytes", "SIZE", "bytes"},
-    {"method", "METHOD"}, {NULL},
-};
-
-static int compare_ids(const void *a, const void *b) {
-    return SORTED_COMPARE((*(Wire__CompiledMethod *const *)a)->id, (*(Wire__CompiledMethod *const *)b)->id);
+    for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
+        g_free(all[i]);
 }
 
-static json_t *describe_compiled(const Wire__Jvm *jvm) {
-    json_t *rows = json_array();
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
 
-    if (jvm->n_compiled)
-        qsort(jvm->compiled, jvm->n_compiled, sizeof(Wire__CompiledMethod *), compare_ids);
-    for (size_t i = 0; i < jvm->n_compiled; i++) {
-        const Wire__CompiledMethod *method = jvm->compiled[i];
-        json_t *inlined = json_array();
-
-        for (size_t j = 0; j < method->n_inlined; j++)
-            json_array_append_new(inlined, sheet_text(method->inlined[j]));
-        json_array_append_new(rows,
-                              json_pack("{si ss si sb si so so}", "id", method->id, "tier",
-                                        method->level < G_N_ELEMENTS(LEVELS) ? LEVELS[method->level] : "unknown",
-                                        "level", method->level, "osr", method->is_osr, "size_bytes", method->size_bytes,
-                                        "method", sheet_text(method->name), "inlined", inlined));
-    }
-    return rows;
+static int check_options(Options *options) {
+    options->wants_histogram |= options->save || options->baseline;
+    if (!options->pid)
+        return message_usage("which JVM? (give --pid; `profctl ps` lists them)");
+    if (options->wants_histogram + options->query.with_compiled + (options->heap_dump != NULL) > 1)
+        return message_usage("give only one of --compiled, --histogram and --heap-dump");
+    if (options->heap_dump && (g_str_equal(options->heap_dump, "-") || !*options->heap_dump ||
+                               (g_file_test(options->heap_dump, G_FILE_TEST_EXISTS) &&
+                                !g_file_test(options->heap_dump, G_FILE_TEST_IS_REGULAR))))
+        return message_usage("--heap-dump needs the name of a regular file");
+    int r = question_parse_number("--pid", options->pid, 1, INT_MAX, &options->query.pid);
+    if (r >= 0 && (options->save || options->heap_dump))
+        r = output_check(options->save ? options->save : options->heap_dump);
+    return r;
 }
 
-static json_t *describe(const Wire__Jvm *jvm, bool with_compiled) {
-    json_t *collectors = json_array();
-    json_t *report = json_pack("{so so sb}", "version", sheet_text(jvm->version), "collector",
-                               sheet_text(jvm->collector), "precise", jvm->is_precise);
+static int ask(const Question *question, Wire__JvmQuery *query, Wire__Response **ret) {
+    g_auto(Link) link = LINK_CLOSED;
 
-    figures_add_json(report, jvm->figures, jvm->n_figures);
-    for (size_t i = 0; i < jvm->n_collections; i++) {
-        const Wire__Collections *collections = jvm->collections[i];
-
-        json_array_append_new(collectors,
-                              json_pack("{so sI sI}", "name", sheet_text(collections->name), "count",
-                                        (json_int_t)collections->count, "time_ns", (json_int_t)collections->time_ns));
-    }
-    json_object_set_new(report, "collectors", collectors);
-    if (with_compiled)
-        json_object_set_new(report, "compiled", describe_compiled(jvm));
-    return report;
+    int r = link_open_any(&link, question, (pid_t)query->pid);
+    if (r < 0)
+        return r;
+    link_send(&link, REQUEST(JVM, jvm, query), -1);
+    return link_receive(&link, WIRE__RESPONSE__BODY_JVM, ret);
 }
 
-/* What was inlined into a method goes on rows of its own, below it. */
-static void print_compiled(const json_t *compiled) {
-    g_autoptr(json_t) rows = json_array();
-    json_t *method, *inlined;
-    size_t i, j;
+static int attach(const Question *question, Options *options, Attachment *attachment) {
+    g_autoptr(Wire__Response) response = NULL;
+    pid_t pid = (pid_t)options->query.pid;
 
-    json_array_foreach(compiled, i, method) {
-        json_array_append(rows, method);
-        json_array_foreach(json_object_get(method, "inlined"), j, inlined)
-            json_array_append_new(rows, json_pack("{ss+}", "method", "  + ", json_string_value(inlined)));
-    }
-    sheet_print(COMPILED_COLUMNS, rows);
+    int r = attach_open(attachment, pid);
+    if (r >= 0)
+        r = ask(question, &options->query, &response);
+    if (r < 0)
+        return r;
+    if (*response->jvm->attach_obstacle)
+        return message_fail(-EPERM, "cannot attach to process %d: %s", pid, response->jvm->attach_obstacle);
+    message_print("pausing process %d for a full collection and a walk of its heap", pid);
+    return 0;
 }
 
-static void print_summary(const Wire__Jvm *jvm, const json_t *report) {
-    g_autofree char *heading =
-        g_strdup_printf("Java %s, with the %s collector; inlined methods are %s", jvm->version, jvm->collector,
-                        jvm->is_precise ? "precise" : "shown where they are certain");
-    g_autofree char *harmless = text_harmless(heading);
+static int show_histogram(const Question *question, Options *options) {
+    g_auto(Attachment) attachment = ATTACHMENT_NONE;
+    g_autoptr(json_t) baseline = NULL;
+    g_autoptr(json_t) histogram = NULL;
+    unsigned limit = DEFAULT_ROWS;
 
-    puts(harmless);
-    figures_print("", jvm->figures, jvm->n_figures, false);
-    if (jvm->n_collections)
-        putchar('\n');
-    sheet_print(COLLECTION_COLUMNS, json_object_get(report, "collectors"));
+    int r = options->limit ? question_parse_number("--limit", options->limit, 0, INT_MAX, &limit) : 0;
+    if (r >= 0 && options->baseline)
+        r = histogram_load(options->baseline, &baseline);
+    if (r >= 0)
+        r = attach(question, options, &attachment);
+    if (r >= 0)
+        r = histogram_take(&attachment, &histogram);
+    if (r < 0)
+        return r;
+    r = options->save ? histogram_save(histogram, options->save) : 0;
+    if (baseline)
+        histogram_compare(histogram, baseline);
+    if (question->wants_json)
+        sheet_print_json(histogram);
+    else
+        histogram_print(histogram, limit);
+    return r;
+}
+
+static int dump_heap(const Question *question, Options *options) {
+    g_auto(Attachment) attachment = ATTACHMENT_NONE;
+
+    int r = attach(question, options, &attachment);
+    if (r >= 0)
+        r = heap_dump_write(&attachment, options->heap_dump);
+    if (r >= 0)
+        message_print("wrote %s", options->heap_dump);
+    return r;
 }
 
 int command_jvm(char **argv, const char *summary) {
-    g_autofree char *pid = NULL;
-    Wire__JvmQuery query = WIRE__JVM_QUERY__INIT;
-    const GOptionEntry options[] = {
-        TEXT_OPTION("pid", 'p', &pid, "The JVM's process", "PID"),
-        {"compiled", 0, 0, G_OPTION_ARG_NONE, &query.with_compiled,
+    g_auto(Options) options = {.query = WIRE__JVM_QUERY__INIT};
+    const GOptionEntry entries[] = {
+        TEXT_OPTION("pid", 'p', &options.pid, "The JVM's process", "PID"),
+        {"compiled", 0, 0, G_OPTION_ARG_NONE, &options.query.with_compiled,
          "List the compiled methods, and what was inlined into each", NULL},
+        {"histogram", 0, 0, G_OPTION_ARG_NONE, &options.wants_histogram,
+         "Count live objects by class. This pauses the JVM", NULL},
+        TEXT_OPTION("save", 0, &options.save, "Keep the histogram for a later --baseline", "FILE"),
+        TEXT_OPTION("baseline", 0, &options.baseline, "Show what has grown since that histogram", "FILE"),
+        TEXT_OPTION("limit", 'n', &options.limit, "Print this many of its rows, or all for 0 (30)", "N"),
+        TEXT_OPTION("heap-dump", 0, &options.heap_dump, "Write the live objects as HPROF. This pauses the JVM", "FILE"),
         G_OPTION_ENTRY_NULL,
     };
     g_auto(Question) question = {0};
-    g_auto(Link) link = LINK_CLOSED;
     g_autoptr(Wire__Response) response = NULL;
 
-    int r = question_parse(argv, summary, ASKS_JSON, options, &question);
+    int r = question_parse(argv, summary, ASKS_JSON, entries, &question);
     if (r >= 0)
-        r = pid ? question_parse_number("--pid", pid, 1, INT_MAX, &query.pid)
-                : message_usage("which JVM? (give --pid; `profctl ps` lists them)");
-    if (r >= 0)
-        r = link_open_any(&link, &question, (pid_t)query.pid);
+        r = check_options(&options);
     if (r < 0)
         return r;
-    link_send(&link, REQUEST(JVM, jvm, &query), -1);
-    r = link_receive(&link, WIRE__RESPONSE__BODY_JVM, &response);
-    if (r < 0)
-        return r;
-
-    g_autoptr(json_t) report = describe(response->jvm, query.with_compiled);
-    if (!response->jvm->has_counters && !query.with_compiled)
-        message_print("this JVM keeps no counters (start it without -XX:-UsePerfData)");
-    if (question.wants_json)
-        sheet_print_json(report);
-    else if (query.with_compiled)
-        print_compiled(json_object_get(report, "compiled"));
-    else
-        print_summary(response->jvm, report);
-    return 0;
+    if (options.wants_histogram || options.heap_dump)
+        return options.heap_dump ? dump_heap(&question, &options) : show_histogram(&question, &options);
+    r = ask(&question, &options.query, &response);
+    if (r >= 0)
+        jvm_view_print(response->jvm, options.query.with_compiled, question.wants_json);
+    return r;
 }

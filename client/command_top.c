@@ -5,10 +5,6 @@
 #include "message.h"
 #include "source.h"
 
-enum {
-    DEFAULT_ROWS = 30
-};
-
 static int read_grouping(const char *name, Ranking *ranking) {
     g_autoptr(GString) names = g_string_new(NULL);
 
@@ -57,7 +53,7 @@ int command_top(char **argv, const char *summary) {
     g_autofree char *sort = NULL;
     g_autofree char *limit = NULL;
     const GOptionEntry options[] = {
-        TEXT_OPTION("by", 0, &by, "Rank by function, line, tier, thread or process", "WHAT"),
+        TEXT_OPTION("by", 0, &by, "Rank by function, line, tier, class, thread or process", "WHAT"),
         TEXT_OPTION("sort", 0, &sort, "Sort by self, total or name", "KEY"),
         TEXT_OPTION("limit", 'n', &limit, "Print this many rows, or all for 0 (30; with --json, all)", "N"),
         G_OPTION_ENTRY_NULL,

@@ -69,6 +69,10 @@ static int start_private(Link *link, const Question *question, pid_t only_pid) {
 
     g_ptr_array_add(arguments, find_daemon());
     g_ptr_array_add(arguments, g_strdup_printf("--connection=%d", PRIVATE_FD));
+    if (!question->kind || question->kind->id != KIND_ALLOC || question->is_native)
+        g_ptr_array_add(arguments, g_strdup("--set=jvm.alloc=off"));
+    if (!question->kind || question->kind->id != KIND_FAULTS)
+        g_ptr_array_add(arguments, g_strdup("--set=faults=off"));
     int r = add_scope(arguments, question, only_pid);
     if (r < 0)
         return r;
@@ -109,6 +113,8 @@ int link_receive(const Link *link, Wire__Response__BodyCase expected, Wire__Resp
     if (r == -ENOTCONN || r == -ECONNRESET)
         return message_fail(r, "%s",
                             link->private_pid ? "the private daemon has ended" : "the daemon hung up (see its log)");
+    if (r >= 0 && response->body_case == WIRE__RESPONSE__BODY_NEEDS_RECORDING)
+        return -EINPROGRESS;
     if (r < 0 || (response->body_case != expected && response->body_case != WIRE__RESPONSE__BODY_ERROR))
         return message_fail(r, "cannot read the daemon's answer (is that profd's socket, and of this version?)");
     for (size_t i = 0; i < response->n_warnings; i++)

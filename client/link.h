@@ -23,7 +23,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Link, link_close)
 /* `passed_fd` goes with the request unless it is negative. A failure shows when the answer is read. */
 void link_send(const Link *link, Wire__Request request, int passed_fd);
 
-/* Reads an answer of the expected type, and prints its warnings. A refusal is printed, and fails with -EREMOTEIO. */
+/* Reads an answer of the expected type, and prints its warnings. A refusal is printed, and fails with -EREMOTEIO.
+ * A query for samples that are taken only on request fails silently with -EINPROGRESS. */
 int link_receive(const Link *link, Wire__Response__BodyCase expected, Wire__Response **ret);
 
 #define REQUEST(which, field, value) \

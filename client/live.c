@@ -151,7 +151,7 @@ int live_run(const Question *question, Ranking ranking) {
         r = fetch(&live);
     SCREEN *screen = r < 0 ? NULL : newterm(NULL, stdout, stdin);
     if (!screen)
-        return source_close(&live.source, r < 0 ? r : -ENOTTY);
+        return source_close(&live.source, r < 0 && r != -EINPROGRESS ? r : -ENOTTY);
     message_divert(&live.message);
     r = tigetstr("cup") ? interact(&live) : -ENOTTY;
     message_divert(NULL);

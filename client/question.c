@@ -8,14 +8,19 @@
 #include "message.h"
 #include "moment.h"
 
+enum {
+    DEFAULT_BUDGET_PERCENT = 10
+};
+
 /* As they were typed. */
 typedef struct {
     char **pids;
-    char *tid, *comm, *since, *until, *kind, *seconds, *frequency;
+    char *tid, *comm, *since, *until, *kind, *seconds, *frequency, *budget;
 } Texts;
 
 static void texts_clear(Texts *texts) {
-    char *all[] = {texts->tid, texts->comm, texts->since, texts->until, texts->kind, texts->seconds, texts->frequency};
+    char *all[] = {texts->tid,  texts->comm,    texts->since,     texts->until,
+                   texts->kind, texts->seconds, texts->frequency, texts->budget};
 
     g_strfreev(texts->pids);
     for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
@@ -106,6 +111,20 @@ static int read_kind(const char *name, Question *question) {
     return message_usage("there is no kind '%s' (--kind takes %s)", name, names->str);
 }
 
+static int read_budget(char *text, Question *question) {
+    bool allocates = question->kind && (question->kind->id == KIND_ALLOC || question->kind->id == KIND_LIVE);
+
+    if ((text || question->is_native) && !allocates)
+        return message_usage("%s goes with --kind alloc or --kind live", text ? "--budget" : "--native");
+    if (!text) {
+        question->budget_percent = question->command ? 0 : DEFAULT_BUDGET_PERCENT;
+        return 0;
+    }
+    if (g_str_has_suffix(g_strchomp(text), "%"))
+        text[strlen(text) - 1] = '\0';
+    return question_parse_number("--budget", text, 1, 100, &question->budget_percent);
+}
+
 static int check_agreement(const Question *question) {
     bool is_past = question->since_ns || question->until_ns;
 
@@ -114,6 +133,11 @@ static int check_agreement(const Question *question) {
     if (question->input && (is_past || question_is_recording(question) || question->frequency_hz || question->cgroup))
         return message_usage(
             "-i reads a finished profile, so it does not go with a time, a frequency, a cgroup or a command");
+    if (is_past && question_needs_probes(question))
+        return message_usage(
+            "native allocations are probed only on request, so they have no past (leave out --since and --until)");
+    if (question_needs_probes(question) && !question->input && !question->command && !question->selection.n_pids)
+        return message_usage("native allocations are probed process by process (give --pid, or a command)");
     if (is_past && question_is_recording(question))
         return message_usage(
             "--since and --until look back, while --seconds and a command look ahead: give one or the other");
@@ -140,7 +164,12 @@ static void add_options(GOptionContext *context, Asks asks, Texts *texts, Questi
         {ASKS_PROFILE, TEXT_OPTION("seconds", 0, &texts->seconds, "From now on, for this long", "N")},
         {ASKS_PROFILE,
          TEXT_OPTION("frequency", 0, &texts->frequency, "Samples a second, with --seconds or a command", "HZ")},
-        {ASKS_PROFILE, TEXT_OPTION("kind", 0, &texts->kind, "What to weigh: cpu", "KIND")},
+        {ASKS_PROFILE, TEXT_OPTION("kind", 0, &texts->kind, "What to weigh: cpu, alloc, live or faults", "KIND")},
+        {ASKS_PROFILE,
+         {"native", 0, 0, G_OPTION_ARG_NONE, &question->is_native, "In a JVM, malloc's memory and not the Java heap's",
+          NULL}},
+        {ASKS_PROFILE,
+         TEXT_OPTION("budget", 0, &texts->budget, "How much of the window probes may cost a thread (10)", "PERCENT")},
         {ASKS_PROFILE,
          TEXT_OPTION("input", 'i', &question->input, "Read a pprof file instead, or - for standard input", "FILE")},
         {ASKS_JSON, {"json", 0, 0, G_OPTION_ARG_NONE, &question->wants_json, "Print JSON", NULL}},
@@ -184,6 +213,8 @@ int question_parse(char **argv, const char *summary, Asks asks, const GOptionEnt
     int r = read_when(&texts, question);
     if (r >= 0)
         r = read_kind(texts.kind, question);
+    if (r >= 0)
+        r = read_budget(texts.budget, question);
     if (r >= 0)
         r = read_whose(&texts, question);
     return r < 0 ? r : check_agreement(question);

@@ -24,6 +24,8 @@ typedef struct {
     int64_t until_ns;
     int64_t duration_ns;
     unsigned frequency_hz;
+    gboolean is_native;
+    unsigned budget_percent;
 } Question;
 
 void question_clear(Question *question);
@@ -39,8 +41,13 @@ int question_parse(char **argv, const char *summary, Asks asks, const GOptionEnt
 /* The value of an option that is a whole number from `min` to `max`. */
 int question_parse_number(const char *option, const char *text, unsigned min, unsigned max, unsigned *ret);
 
+/* Whether it asks for samples that are taken only on request. */
+static inline bool question_needs_probes(const Question *question) {
+    return question->kind && (!question->kind->is_always_on || question->is_native);
+}
+
 static inline bool question_is_recording(const Question *question) {
-    return question->duration_ns || question->command;
+    return question->duration_ns || question->command || (question_needs_probes(question) && !question->input);
 }
 
 /* It borrows from the question. */

@@ -11,6 +11,7 @@ const Grouping GROUPINGS[] = {
     {"function", BY_FRAME},
     {"line", BY_FRAME, .by_line = true},
     {"tier", BY_TIER},
+    {"class", BY_LABELS, .labels = {"class"}},
     {"thread", BY_LABELS, .labels = {"pid", "tid", "thread"}},
     {"process", BY_LABELS, .labels = {"pid", "comm"}},
     {NULL},
@@ -22,6 +23,7 @@ typedef struct {
     const Pprof__Sample *example; /* has the row's labels */
     int64_t self;
     int64_t total;
+    int64_t objects;    /* as `self` */
     size_t counted_for; /* the last sample in the total, plus one */
 } Row;
 
@@ -87,6 +89,19 @@ static void add_by_tier(GArray *rows, const Profile *profile, int value_index) {
     }
 }
 
+/* The same rows in the same order, whichever values are added up. */
+static GArray *make_rows(const Grouping *grouping, const FrameNames *names, const Profile *profile, int value_index) {
+    GArray *rows = g_array_new(FALSE, FALSE, sizeof(Row));
+
+    if (grouping->type == BY_FRAME)
+        add_by_frame(rows, names, profile, value_index);
+    else if (grouping->type == BY_TIER)
+        add_by_tier(rows, profile, value_index);
+    else
+        add_by_labels(rows, grouping, profile, value_index);
+    return rows;
+}
+
 static int compare_rows(const void *a, const void *b, void *sort_key) {
     SortKey sort = *(const SortKey *)sort_key;
     const Row *first = a, *second = b;
@@ -101,6 +116,8 @@ static json_t *describe_row(const Row *row, const Grouping *grouping, const Prof
     json_t *object = json_pack("{so sI so}", "name", sheet_text(row->name), "self", (json_int_t)row->self,
                                "self_percent", sheet_percent((double)row->self, (double)whole));
 
+    if (row->objects)
+        json_object_set_new(object, "objects", json_integer(row->objects));
     if (grouping->type == BY_FRAME) {
         json_object_set_new(object, "total", json_integer(row->total));
         json_object_set_new(object, "total_percent", sheet_percent((double)row->total, (double)whole));
@@ -125,19 +142,17 @@ static int64_t sum_values(const Profile *profile, int value_index) {
 json_t *ranking_report(const Ranking *ranking, const Profile *profile, int value_index) {
     const Grouping *grouping = ranking->grouping;
     g_autoptr(FrameNames) names = grouping->type == BY_FRAME ? frame_names_new(profile, grouping->by_line) : NULL;
-    g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(Row));
+    g_autoptr(GArray) rows = make_rows(grouping, names, profile, value_index);
     const Pprof__ValueType *type = profile->message->sample_types[value_index];
     int64_t whole = sum_values(profile, value_index);
     int count_index = profile_find_type(profile, "samples");
+    int objects_index = MAX(profile_find_type(profile, "alloc_objects"), profile_find_type(profile, "inuse_objects"));
     json_t *shown = json_array();
     json_int_t n_rows = 0;
 
-    if (grouping->type == BY_FRAME)
-        add_by_frame(rows, names, profile, value_index);
-    else if (grouping->type == BY_TIER)
-        add_by_tier(rows, profile, value_index);
-    else
-        add_by_labels(rows, grouping, profile, value_index);
+    g_autoptr(GArray) counts = objects_index < 0 ? NULL : make_rows(grouping, names, profile, objects_index);
+    for (guint i = 0; counts && i < rows->len; i++)
+        g_array_index(rows, Row, i).objects = g_array_index(counts, Row, i).self;
     g_array_sort_with_data(rows, compare_rows, (void *)&ranking->sort);
     for (guint i = 0; i < rows->len; i++) {
         const Row *row = &g_array_index(rows, Row, i);
@@ -154,27 +169,23 @@ json_t *ranking_report(const Ranking *ranking, const Profile *profile, int value
                      (json_int_t)profile->message->duration_nanos, "row_count", n_rows, "rows", shown);
 }
 
-static json_int_t number_of(const json_t *report, const char *key) {
-    return json_integer_value(json_object_get(report, key));
-}
-
 static const char *text_of(const json_t *report, const char *key) {
     return json_string_value(json_object_get(report, key));
 }
 
 char *ranking_format_summary(const json_t *report) {
-    g_autofree char *total = amount_format(number_of(report, "total"), text_of(report, "unit"));
-    g_autofree char *duration = amount_format(number_of(report, "duration_ns"), "nanoseconds");
+    g_autofree char *total = amount_format(sheet_number(report, "total"), text_of(report, "unit"));
+    g_autofree char *duration = amount_format(sheet_number(report, "duration_ns"), "nanoseconds");
     g_autoptr(GString) summary = g_string_new(NULL);
     size_t n_shown = json_array_size(json_object_get(report, "rows"));
 
     g_string_printf(summary, "%s: %s", text_of(report, "type"), total);
-    if (number_of(report, "duration_ns"))
+    if (sheet_number(report, "duration_ns"))
         g_string_append_printf(summary, " in %s", duration);
     if (json_object_get(report, "samples"))
-        g_string_append_printf(summary, ", from %lld samples", number_of(report, "samples"));
-    if ((json_int_t)n_shown < number_of(report, "row_count"))
-        g_string_append_printf(summary, "; %zu of %lld rows", n_shown, number_of(report, "row_count"));
+        g_string_append_printf(summary, ", from %lld samples", sheet_number(report, "samples"));
+    if ((json_int_t)n_shown < sheet_number(report, "row_count"))
+        g_string_append_printf(summary, "; %zu of %lld rows", n_shown, sheet_number(report, "row_count"));
     return text_harmless(summary->str);
 }
 
@@ -186,6 +197,7 @@ char *ranking_format_table(const json_t *report) {
         {"self", "SELF", unit},
         {"total_percent", "TOTAL%"},
         {"total", "TOTAL", unit},
+        {"objects", "OBJECTS"},
         {"pid", "PID"},
         {"tid", "TID"},
         {"module", "MODULE", .max_length = 20},

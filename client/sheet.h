@@ -7,6 +7,10 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
+enum {
+    DEFAULT_ROWS = 30
+};
+
 typedef struct {
     const char *key; /* NULL ends a list of columns */
     const char *title;
@@ -16,6 +20,11 @@ typedef struct {
 
 /* A JSON string from any bytes. */
 json_t *sheet_text(const char *text);
+
+/* 0 if the object has no such number. */
+static inline json_int_t sheet_number(const json_t *object, const char *key) {
+    return json_integer_value(json_object_get(object, key));
+}
 
 json_t *sheet_percent(double part, double whole);
 

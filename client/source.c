@@ -14,6 +14,7 @@
 
 enum {
     COMMAND_FREQUENCY_HZ = 499, /* so that a command of a second or two shows something */
+    DEFAULT_PROBING_SECONDS = 10,
     PROGRESS_INTERVAL_MS = 100,
 };
 
@@ -63,7 +64,11 @@ static int record(Source *source, const Question *question) {
 
     recording.selection = query.selection;
     recording.kind = query.kind;
-    recording.duration_ns = question->duration_ns;
+    recording.duration_ns = question->duration_ns || question->command
+                                ? question->duration_ns
+                                : DEFAULT_PROBING_SECONDS * (int64_t)NS_PER_SECOND;
+    recording.is_native = question->is_native;
+    recording.budget_percent = question->budget_percent;
     recording.frequency_hz =
         question->frequency_hz || !question->command ? question->frequency_hz : COMMAND_FREQUENCY_HZ;
     link_send(&source->link, REQUEST(RECORDING, recording, &recording), source->child.pidfd);
@@ -79,7 +84,7 @@ static int record(Source *source, const Question *question) {
     scoped_fd signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     r = source->child.pid ? child_release(&source->child) : 0;
     if (r >= 0) {
-        wait_for_end(source, question->duration_ns, signal_fd);
+        wait_for_end(source, recording.duration_ns, signal_fd);
         link_send(&source->link, REQUEST(STOP, stop, &nothing), -1);
     }
     sigprocmask(SIG_SETMASK, &before, NULL);
@@ -103,16 +108,26 @@ static int read_file(Source *source, const Question *question) {
     return filter_by_selection(source->profile, &question->selection);
 }
 
-static int open_any(Source *source, const Question *question, bool spares_stdout) {
+/* Only the daemon knows whether a process's allocations are always sampled, as a JVM's are. */
+static int look_back(Source *source, const Question *question) {
     Wire__Query query = question_query(question);
+    bool may_record = question->kind && question->kind->id == KIND_ALLOC && question->selection.n_pids &&
+                      !question->since_ns && !question->until_ns;
 
+    int r = may_record ? link_open_any(&source->link, question, 0) : link_open(&source->link, question);
+    if (r >= 0)
+        r = source->link.private_pid ? -EINPROGRESS : source_query(source, &query);
+    if (r != -EINPROGRESS)
+        return r;
+    return may_record ? record(source, question)
+                      : message_fail(-ENODATA, "only a JVM's allocations have a past (leave out --since and --until)");
+}
+
+static int open_any(Source *source, const Question *question, bool spares_stdout) {
     if (question->input)
         return read_file(source, question);
-    if (!question_is_recording(question)) {
-        int r = link_open(&source->link, question);
-
-        return r < 0 ? r : source_query(source, &query);
-    }
+    if (!question_is_recording(question))
+        return look_back(source, question);
     int r = question->command ? child_fork(&source->child, question->command, spares_stdout) : 0;
     if (r >= 0)
         r = link_open_any(&source->link, question, source->child.pid);
@@ -125,7 +140,11 @@ int source_open(Source *source, const Question *question, bool spares_stdout) {
 
     if (r >= 0 && !source->profile->message->n_samples)
         message_print("there are no samples: %s",
-                      question->input     ? "the file has none that match"
+                      question->input ? "the file has none that match"
+                      : question->kind && question->kind->id == KIND_LIVE
+                          ? "every block that was sampled has been freed"
+                      : question->kind && question->kind->id == KIND_ALLOC && !question->command
+                          ? "no JVM that was asked for has allocated (for any other process, give --pid)"
                       : question->command ? "the command ended too soon (give it more work, or a higher --frequency)"
                                           : "nothing that was asked for has run yet (wait, or give --seconds N)");
     return r;

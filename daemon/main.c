@@ -21,6 +21,7 @@ typedef struct {
     char *frequency;
     char **cgroups;
     char **pids;
+    char **settings;
     int connection_fd;
     gboolean wants_version;
 } Options;
@@ -32,6 +33,7 @@ static void options_clear(Options *options) {
     g_free(options->frequency);
     g_strfreev(options->cgroups);
     g_strfreev(options->pids);
+    g_strfreev(options->settings);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
@@ -47,6 +49,7 @@ static int parse_options(int argc, char **argv, Options *options) {
         {"cgroup", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->cgroups, "See only this cgroup and those below it",
          "DIR"},
         {"pid", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->pids, "See only this process and its descendants", "PID"},
+        {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->settings, "Override a setting of the file", "NAME=VALUE"},
         {"connection", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_INT, &options->connection_fd, "", "FD"},
         {"version", 0, 0, G_OPTION_ARG_NONE, &options->wants_version, "Show the version", NULL},
         G_OPTION_ENTRY_NULL,
@@ -134,6 +137,9 @@ int main(int argc, char **argv) {
         return EXIT_FAILURE;
     if (options.frequency && settings_set(&settings, "frequency", g_strstrip(options.frequency), "--frequency") < 0)
         return EXIT_USAGE;
+    for (char **line = options.settings; line && *line; line++)
+        if (settings_parse(&settings, *line, "--set") < 0)
+            return EXIT_USAGE;
     prepare_process();
     return fill_scope(scope, &options) < 0 || run(&options, &settings, scope) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -3,7 +3,10 @@
 #include <string.h>
 
 const Kind KINDS[N_KINDS] = {
-    {KIND_CPU, "cpu", {"samples", "count"}, {"cpu", "nanoseconds"}, {"cpu", "nanoseconds"}},
+    {KIND_CPU, "cpu", true, {"samples", "count"}, {"cpu", "nanoseconds"}, {"cpu", "nanoseconds"}},
+    {KIND_ALLOC, "alloc", true, {"alloc_objects", "count"}, {"alloc_space", "bytes"}, {"space", "bytes"}},
+    {KIND_LIVE, "live", false, {"inuse_objects", "count"}, {"inuse_space", "bytes"}, {"space", "bytes"}},
+    {KIND_FAULTS, "faults", true, {"faults", "count"}, {NULL}, {"faults", "count"}},
 };
 
 const Kind *kind_find(const char *name) {

@@ -3,10 +3,7 @@
 
 #include <stdbool.h>
 
-typedef enum {
-    KIND_CPU,
-    N_KINDS,
-} KindId;
+#include "kind_id.h"
 
 typedef struct {
     const char *type;
@@ -16,6 +13,7 @@ typedef struct {
 typedef struct {
     KindId id;
     const char *name;
+    bool is_always_on; /* for `alloc`, in a JVM */
     Measure count;
     Measure weight;
     Measure period;

@@ -7,7 +7,7 @@ if [ "$(id -u)" != 0 ]; then
     echo "The tests load BPF programs: run this with sudo." >&2
     exit 1
 fi
-../packaging/install-deps.sh default-jdk-headless golang-go libc6-dbg libh2-java lld mold musl-tools nodejs openssl perl procps python3-pytest rustc \
+../packaging/install-deps.sh default-jdk-headless golang-go libc6-dbg libh2-java libjemalloc-dev libmimalloc2.0 libtcmalloc-minimal4 lld mold musl-tools nodejs openssl perl procps python3-pytest rustc \
     tmux xz-utils
 . ./peers.sh
 if [ "${1-}" = --full ]; then

@@ -6,21 +6,24 @@
 #include "clock.h"
 #include "descriptor.h"
 #include "log.h"
-#include "sampler.h"
+#include "ring.h"
 #include "sideband.h"
 
 #define HOTPLUG_INTERVAL_NS (1900 * NS_PER_MS)
+
+enum {
+    N_RINGS = 2
+};
 
 struct Capture {
     const Scope *scope;
     CaptureSink sink;
     Counters *counters;
     struct profd_bpf *programs;
-    struct ring_buffer *ring;
+    Ring rings[N_RINGS];
     int epoll_fd;
     Sideband *sideband;
     Sampler *samplers[MAX_SAMPLERS];
-    uint64_t drain_ns;     /* when this drain began */
     uint64_t collected_ns; /* the side-band is collected up to here */
     uint64_t cpus_checked_ns;
 };
@@ -40,22 +43,40 @@ static void deliver_events(Capture *capture, uint64_t time_ns) {
         capture->sink.on_event(capture->sink.context, event);
 }
 
-static int on_record(void *context, void *data, size_t size_bytes) {
-    Capture *capture = context;
-    const struct record *record = data;
+/* Hands over the oldest record of any ring, and returns its time, or 0 if there is none. */
+static uint64_t deliver_record(Capture *capture) {
+    const struct record *oldest = NULL;
+    size_t oldest_bytes = 0;
+    Ring *source = NULL;
 
-    deliver_events(capture, record->time_ns);
-    capture->sink.on_record(capture->sink.context, record, size_bytes);
-    /* A ring that fills as fast as it is read would never let the drain end. */
-    return record->time_ns > capture->drain_ns + 10 * NS_PER_MS ? -EAGAIN : 0;
+    for (Ring *ring = capture->rings; ring < capture->rings + N_RINGS; ring++) {
+        size_t size_bytes;
+        const struct record *record = ring_peek(ring, &size_bytes);
+
+        if (record && (!oldest || record->time_ns < oldest->time_ns)) {
+            oldest = record;
+            oldest_bytes = size_bytes;
+            source = ring;
+        }
+    }
+    if (!oldest)
+        return 0;
+    uint64_t time_ns = oldest->time_ns;
+    deliver_events(capture, time_ns);
+    capture->sink.on_record(capture->sink.context, oldest, oldest_bytes);
+    ring_take(source, oldest_bytes);
+    return time_ns;
 }
 
 void capture_drain(Capture *capture) {
     const __u64 *counted = capture->programs->bss->counters;
 
-    capture->drain_ns = clock_now_ns();
-    ring_buffer__consume(capture->ring);
-    deliver_events(capture, capture->drain_ns);
+    uint64_t start_ns = clock_now_ns();
+    /* A ring that fills as fast as it is read would never let the drain end. */
+    for (uint64_t time_ns; (time_ns = deliver_record(capture)) && time_ns < start_ns + 10 * NS_PER_MS;)
+        continue;
+    deliver_events(capture, start_ns);
+    capture->counters->values[COUNTER_BLOCKS_LOST] = counted[KERNEL_BLOCKS_LOST];
     capture->counters->values[COUNTER_SAMPLES_TAKEN] = counted[KERNEL_SAMPLES_TAKEN];
     capture->counters->values[COUNTER_SAMPLES_LOST_RING] = counted[KERNEL_SAMPLES_LOST];
 }
@@ -108,7 +129,7 @@ void capture_tend(Capture *capture) {
         log_warning("cannot sample a CPU that came online: %s", g_strerror(-r));
 }
 
-int capture_new(const Scope *scope, unsigned frequency_hz, uint32_t stack_limit_bytes, CaptureSink sink,
+int capture_new(const Scope *scope, SamplerOrder usual, uint32_t stack_limit_bytes, CaptureSink sink,
                 Counters *counters, Capture **ret) {
     g_autoptr(Capture) capture = g_new(Capture, 1);
 
@@ -120,14 +141,14 @@ int capture_new(const Scope *scope, unsigned frequency_hz, uint32_t stack_limit_
     if (r < 0)
         return r;
 
-    int ring_fd = bpf_map__fd(capture->programs->maps.samples);
-    capture->ring = ring_buffer__new(ring_fd, on_record, capture, NULL);
-    if (!capture->ring ||
-        epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, ring_fd, &(struct epoll_event){.events = EPOLLIN}) < 0)
-        return log_error(-errno, "cannot map the ring of samples: %s", g_strerror(errno));
+    r = ring_open(&capture->rings[0], capture->programs->maps.samples, capture->epoll_fd);
+    if (r >= 0)
+        r = ring_open(&capture->rings[1], capture->programs->maps.probe_samples, capture->epoll_fd);
+    if (r < 0)
+        return log_error(r, "cannot map the rings of samples: %s", g_strerror(-r));
 
     capture->sideband = sideband_new(scope, lineages_fd(capture), capture->epoll_fd, counters);
-    capture->samplers[0] = sampler_new(capture->programs, 0, frequency_hz, 0, 0);
+    capture->samplers[0] = sampler_new(capture->programs, 0, usual);
     r = open_new_cpus(capture);
     if (r < 0)
         return log_error(r, "cannot open perf events: %s (profd needs CONFIG_PERF_EVENTS, and leave to use them)",
@@ -142,17 +163,22 @@ void capture_free(Capture *capture) {
     for (int index = 0; index < MAX_SAMPLERS; index++)
         sampler_free(capture->samplers[index]);
     sideband_free(capture->sideband);
-    ring_buffer__free(capture->ring);
+    for (int i = 0; i < N_RINGS; i++)
+        ring_close(&capture->rings[i]);
     profd_bpf__destroy(capture->programs);
     descriptor_close(&capture->epoll_fd);
     g_free(capture);
+}
+
+struct profd_bpf *capture_programs(const Capture *capture) {
+    return capture->programs;
 }
 
 int capture_fd(const Capture *capture) {
     return capture->epoll_fd;
 }
 
-int capture_add_sampler(Capture *capture, unsigned frequency_hz, pid_t pid, uint32_t command) {
+int capture_add_sampler(Capture *capture, SamplerOrder order) {
     g_autoptr(GArray) cpus = online_cpus();
     int index = 1;
 
@@ -160,7 +186,7 @@ int capture_add_sampler(Capture *capture, unsigned frequency_hz, pid_t pid, uint
         index++;
     if (index == MAX_SAMPLERS)
         return -EBUSY;
-    capture->samplers[index] = sampler_new(capture->programs, index, frequency_hz, pid, command);
+    capture->samplers[index] = sampler_new(capture->programs, index, order);
     for (guint i = 0; i < cpus->len; i++) {
         int r = sampler_open_cpu(capture->samplers[index], g_array_index(cpus, int, i));
 
@@ -193,5 +219,5 @@ uint64_t capture_bpf_time_ns(const Capture *capture) {
 }
 
 size_t capture_ring_bytes(const Capture *capture) {
-    return bpf_map__max_entries(capture->programs->maps.samples);
+    return capture->rings[0].size_bytes + capture->rings[1].size_bytes;
 }

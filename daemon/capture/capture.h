@@ -3,7 +3,7 @@
 
 #include "counters.h"
 #include "event.h"
-#include "scope.h"
+#include "sampler.h"
 
 typedef struct Capture Capture;
 
@@ -13,9 +13,11 @@ typedef struct {
     void *context;
 } CaptureSink;
 
-int capture_new(const Scope *scope, unsigned frequency_hz, uint32_t stack_limit_bytes, CaptureSink sink,
+int capture_new(const Scope *scope, SamplerOrder usual, uint32_t stack_limit_bytes, CaptureSink sink,
                 Counters *counters, Capture **ret);
 void capture_free(Capture *capture);
+
+struct profd_bpf *capture_programs(const Capture *capture);
 
 /* Readable when a drain should not wait for its usual time. */
 int capture_fd(const Capture *capture);
@@ -26,8 +28,8 @@ void capture_drain(Capture *capture);
 /* Varies the periods and follows CPU hotplug. Call it at least once a second. */
 void capture_tend(Capture *capture);
 
-/* Starts a further sampler, for one process or command if those are not 0, and returns its index. */
-int capture_add_sampler(Capture *capture, unsigned frequency_hz, pid_t pid, uint32_t command);
+/* Starts a further sampler, and returns its index. */
+int capture_add_sampler(Capture *capture, SamplerOrder order);
 void capture_remove_sampler(Capture *capture, int index);
 
 int capture_mark_command(Capture *capture, pid_t pid, uint32_t command);

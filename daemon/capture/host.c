@@ -33,6 +33,14 @@ bool host_kernel_can_lock_up(const char *release, const char *version) {
            (upstream >= VERSION(6, 2, 0) && upstream < VERSION(6, 3, 10));
 }
 
+bool host_return_probes_trip_seccomp(void) {
+    struct utsname name;
+
+    uname(&name);
+    unsigned long upstream = upstream_version(name.release, name.version);
+    return upstream >= VERSION(6, 11, 0) && upstream < VERSION(6, 14, 0);
+}
+
 static bool has_capability(int capability) {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3];

@@ -37,6 +37,7 @@ static int load(struct profd_bpf *programs, const Scope *scope, uint32_t stack_l
     programs->rodata->scope_by_lineage = scope->pids->len > 0;
     programs->rodata->stack_limit_bytes = stack_limit_bytes;
     bpf_map__set_max_entries(programs->maps.samples, ring_size_bytes(stack_limit_bytes));
+    bpf_map__set_max_entries(programs->maps.probe_samples, ring_size_bytes(stack_limit_bytes) / 2);
 
     int r = profd_bpf__load(programs);
     for (uint32_t i = 0; r >= 0 && i < scope->n_cgroups; i++)

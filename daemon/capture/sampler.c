@@ -11,12 +11,14 @@ enum {
 
 typedef struct {
     struct bpf_link *link; /* owns the descriptor */
+    struct bpf_link *faults_link;
     int fd;
     uint64_t count;
 } Timer;
 
 struct Sampler {
-    struct bpf_program *program;
+    struct profd_bpf *programs;
+    SamplerOrder order;
     unsigned index;
     uint64_t period_ns;
     uint64_t drawn_ns;
@@ -24,26 +26,34 @@ struct Sampler {
     Timer *timers;
 };
 
-Sampler *sampler_new(struct profd_bpf *programs, unsigned index, unsigned frequency_hz, pid_t pid, uint32_t command) {
+Sampler *sampler_new(struct profd_bpf *programs, unsigned index, SamplerOrder order) {
     Sampler *sampler = g_new(Sampler, 1);
 
     *sampler = (Sampler){
-        .program = programs->progs.on_tick,
+        .programs = programs,
+        .order = order,
         .index = index,
-        .period_ns = NS_PER_SECOND / frequency_hz,
+        .period_ns = NS_PER_SECOND / order.frequency_hz,
         .drawn_ns = clock_now_ns(),
         .n_cpus = libbpf_num_possible_cpus(),
     };
     sampler->timers = g_new0(Timer, sampler->n_cpus);
-    programs->bss->samplers[index] = (struct sampler_settings){sampler->period_ns, sampler->drawn_ns, pid, command};
+    struct sampler_settings *shared = &programs->bss->samplers[index];
+    *shared =
+        (struct sampler_settings){sampler->period_ns,     sampler->drawn_ns,      order.pid, order.command, order.kind,
+                                  shared->generation + 1, .budget_ns = UINT64_MAX};
     return sampler;
 }
 
 void sampler_free(Sampler *sampler) {
     if (!sampler)
         return;
-    for (int cpu = 0; cpu < sampler->n_cpus; cpu++)
+    for (int cpu = 0; cpu < sampler->n_cpus; cpu++) {
         bpf_link__destroy(sampler->timers[cpu].link);
+        bpf_link__destroy(sampler->timers[cpu].faults_link);
+    }
+    sampler->programs->bss->samplers[sampler->index].kind = KIND_CPU;
+    sampler->programs->bss->samplers[sampler->index].generation++;
     g_free(sampler->timers);
     g_free(sampler);
 }
@@ -53,28 +63,38 @@ static uint64_t draw_period_ns(const Sampler *sampler) {
     return (uint64_t)((double)sampler->period_ns / g_random_double_range(0.75, 1.25));
 }
 
-int sampler_open_cpu(Sampler *sampler, int cpu) {
-    Timer *timer = &sampler->timers[cpu];
+/* Returns the event's descriptor, which the link owns. */
+static int open_event(const Sampler *sampler, int cpu, uint64_t trigger, uint64_t period,
+                      const struct bpf_program *program, struct bpf_link **link) {
     /* Running from the start: beside a cgroup's events, Linux 7.3 can leave one that is enabled later unscheduled. */
-    struct perf_event_attr attributes = {
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = draw_period_ns(sampler),
-    };
+    struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE, .config = trigger, .sample_period = period};
     LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = sampler->index);
 
-    g_clear_pointer(&timer->link, bpf_link__destroy);
+    g_clear_pointer(link, bpf_link__destroy);
     int fd = perf_event_open(&attributes, -1, cpu, 0);
     if (fd < 0)
         return fd;
-    struct bpf_link *link = bpf_program__attach_perf_event_opts(sampler->program, fd, &options);
-    if (!link) {
+    *link = bpf_program__attach_perf_event_opts(program, fd, &options);
+    if (!*link) {
         int r = -errno;
         close(fd);
         return r;
     }
-    *timer = (Timer){.link = link, .fd = fd};
-    return 0;
+    return fd;
+}
+
+int sampler_open_cpu(Sampler *sampler, int cpu) {
+    Timer *timer = &sampler->timers[cpu];
+    int r = 0;
+
+    timer->count = 0;
+    if (sampler->order.kind == KIND_CPU)
+        r = timer->fd = open_event(sampler, cpu, PERF_COUNT_SW_CPU_CLOCK, draw_period_ns(sampler),
+                                   sampler->programs->progs.on_tick, &timer->link);
+    if (r >= 0 && sampler->order.with_faults)
+        r = open_event(sampler, cpu, PERF_COUNT_SW_PAGE_FAULTS, FAULTS_A_TRIGGER, sampler->programs->progs.on_fault,
+                       &timer->faults_link);
+    return MIN(r, 0);
 }
 
 bool sampler_is_alive(Sampler *sampler, int cpu) {

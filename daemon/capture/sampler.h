@@ -10,8 +10,16 @@
 
 typedef struct Sampler Sampler;
 
-/* A sampler with no CPUs yet. Its samples carry `index`. */
-Sampler *sampler_new(struct profd_bpf *programs, unsigned index, unsigned frequency_hz, pid_t pid, uint32_t command);
+typedef struct {
+    KindId kind;
+    unsigned frequency_hz;
+    pid_t pid;        /* if not 0, only this process */
+    uint32_t command; /* if not 0, only this command */
+    bool with_faults; /* it also triggers on page faults */
+} SamplerOrder;
+
+/* A sampler with no CPUs yet. Its samples carry `index`. Only one for CPU time has timers. */
+Sampler *sampler_new(struct profd_bpf *programs, unsigned index, SamplerOrder order);
 void sampler_free(Sampler *sampler);
 
 /* Starts, or starts again, on a CPU. */

@@ -21,6 +21,7 @@
     X(FILES_DAMAGED, "files_damaged", true, "Damaged ELF files") \
     X(JIT_ENTRIES_DAMAGED, "jit_entries_damaged", true, "Damaged perf map and jitdump entries") \
     X(JIT_ENTRIES_DROPPED, "jit_entries_dropped", true, "Perf map and jitdump entries beyond the limit") \
+    X(BLOCKS_LOST, "blocks_lost", true, "Sampled blocks beyond the limit of live ones") \
     X(STALLS, "stalls", true, "Reads of a target that stalled") \
     X(CLIENTS_DROPPED, "clients_dropped", true, "Clients dropped for a bad request or for not reading")
 

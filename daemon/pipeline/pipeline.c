@@ -1,10 +1,14 @@
 #include "pipeline.h"
 
 #include <malloc.h>
+#include <sys/eventfd.h>
 
 #include "capture.h"
 #include "clock.h"
 #include "crew.h"
+#include "descriptor.h"
+#include "java_probes.h"
+#include "jvm.h"
 #include "lock.h"
 
 #define IDLE_DRAIN_NS NS_PER_SECOND
@@ -15,6 +19,7 @@
 
 enum {
     RECORDING_BATCH_BYTES = 4 << 20,
+    PROBE_FREQUENCY_HZ = 1000,
     BRISK_FREQUENCY_HZ = 200,
 };
 
@@ -42,6 +47,8 @@ struct Pipeline {
     Counters *counters;
     Toolkit toolkit;
     Store *recent[N_KINDS];
+    Uprobes *uprobes;
+    JavaProbes *java_probes;
 
     GMutex lock;
     Capture *capture;
@@ -65,12 +72,16 @@ static void add_job(Pipeline *pipeline, JobType type, pid_t pid, const void *dat
     crew_add(pipeline->crew, &item->job);
 }
 
+static float count_events(const struct record *record) {
+    return record->kind == KIND_CPU ? 1 : (float)record->weight / (float)MAX(record->size_bytes, 1);
+}
+
 static void store_sample(Pipeline *pipeline, const struct record *record, Origin *origin, const Stack *stack) {
-    Sample sample = {.time_ns = record->time_ns, .weight = record->weight, .count = 1};
+    Sample sample = {.time_ns = record->time_ns, .weight = record->weight, .count = count_events(record)};
     bool is_wanted = record->sampler == 0;
 
     if (is_wanted)
-        store_add(pipeline->recent[KIND_CPU], sample, origin, stack);
+        store_add(pipeline->recent[record->kind], sample, origin, stack);
     for (guint i = 0; i < pipeline->recordings->len; i++) {
         const Recording *recording = pipeline->recordings->pdata[i];
 
@@ -153,7 +164,11 @@ static uint64_t patience_ns(void *context) {
 }
 
 static void note_state(Pipeline *pipeline, Entry *entry, uint64_t time_ns) {
+    bool had_jvm = entry->state.has_jvm;
+
     entry->state = target_state(entry->target);
+    if (entry->state.has_jvm && !had_jvm && pipeline->settings->jvm_alloc)
+        java_probes_add(pipeline->java_probes, entry->target->process->identity.pid);
     if (entry->state.max_delay_ns && entry->state.max_delay_ns <= 2 * pipeline->max_delay_ns) {
         pipeline->max_delay_ns = entry->state.max_delay_ns;
         pipeline->asked_ns = time_ns;
@@ -189,6 +204,12 @@ static Entry *renew(Pipeline *pipeline, pid_t pid, uint64_t time_ns) {
     return entry;
 }
 
+static const char *find_obstacle(Pipeline *pipeline, pid_t pid, bool may_wait) {
+    if (!pipeline->settings->jvm_alloc)
+        return "no allocation samples: they are switched off (set `jvm.alloc = on`)";
+    return java_probes_obstacle(pipeline->java_probes, pid, may_wait);
+}
+
 static void handle_record(Pipeline *pipeline, const struct record *record, Stack *stack) {
     Entry *entry = find_entry(pipeline, (pid_t)record->pid);
     uint64_t lost_ns = pipeline->lost_ns;
@@ -201,32 +222,45 @@ static void handle_record(Pipeline *pipeline, const struct record *record, Stack
     store_sample(pipeline, record, origin, stack);
     entry->seen_ns = record->time_ns;
     note_state(pipeline, entry, record->time_ns);
+    for (guint i = 0; entry->state.has_jvm && i < pipeline->recordings->len; i++) {
+        Recording *recording = pipeline->recordings->pdata[i];
+
+        if (recording->kind->id == KIND_ALLOC && !recording->jvm_obstacle &&
+            recording_covers(recording, origin->pid, record->commands))
+            recording->jvm_obstacle = find_obstacle(pipeline, origin->pid, false);
+    }
 }
 
-static bool is_recorded_command(const Pipeline *pipeline, pid_t pid) {
-    struct lineage lineage = capture_lineage(pipeline->capture, pid);
+/* Tells the recordings that are about a process of its new code. Returns whether one of them runs it as its command. */
+static bool tell_recordings(const Pipeline *pipeline, const Event *event) {
+    struct lineage lineage =
+        pipeline->recordings->len ? capture_lineage(pipeline->capture, event->pid) : (struct lineage){0};
+    bool is_command = false;
 
     for (guint i = 0; i < pipeline->recordings->len; i++) {
-        const Recording *recording = pipeline->recordings->pdata[i];
+        Recording *recording = pipeline->recordings->pdata[i];
 
-        if (recording->command && recording_has_command(recording, lineage.commands))
-            return true;
+        if (!recording_covers(recording, event->pid, lineage.commands))
+            continue;
+        is_command |= recording->command != 0;
+        if (recording->probes_native)
+            recording_note_change(recording, (Change){event->pid, event->time_ns});
     }
-    return false;
+    return is_command;
 }
 
 static void handle_event(Pipeline *pipeline, const Event *event) {
     Entry *entry =
         event->type == EVENT_MAP ? find_entry(pipeline, event->pid) : renew(pipeline, event->pid, event->time_ns);
     const Entry *parent = event->type == EVENT_FORK ? find_entry(pipeline, event->parent) : NULL;
+    bool is_command = (event->type == EVENT_FORK || event->inode) && tell_recordings(pipeline, event);
 
     if (event->type == EVENT_EXEC) {
         process_begin(entry->target->process, NULL, event->time_ns);
     } else if (parent && !crew_is_busy_with(pipeline->crew, event->parent)) {
         process_begin(entry->target->process, parent->target->process, event->time_ns);
     } else if (event->type == EVENT_MAP && entry) {
-        bool makes_precise =
-            target_loads_jvm(event) && (pipeline->settings->jvm_precise || is_recorded_command(pipeline, event->pid));
+        bool makes_precise = target_loads_jvm(event) && (pipeline->settings->jvm_precise || is_command);
 
         g_mutex_unlock(&pipeline->lock);
         target_map(entry->target, event, makes_precise);
@@ -265,12 +299,15 @@ int pipeline_new(const Scope *scope, const Settings *settings, Counters *counter
     };
     for (int kind = 0; kind < N_KINDS; kind++)
         pipeline->recent[kind] = store_new((size_t)settings->recent_memory_mb << 20, counters);
-    int r = capture_new(scope, settings->frequency_hz, settings->stack_limit_kb * 1024,
-                        (CaptureSink){on_record, on_event, pipeline}, counters, &pipeline->capture);
+    int r = capture_new(scope, (SamplerOrder){KIND_CPU, settings->frequency_hz, .with_faults = settings->faults},
+                        settings->stack_limit_kb * 1024, (CaptureSink){on_record, on_event, pipeline}, counters,
+                        &pipeline->capture);
     if (r < 0) {
         pipeline_free(pipeline);
         return r;
     }
+    pipeline->uprobes = uprobes_new(capture_programs(pipeline->capture));
+    pipeline->java_probes = java_probes_new(pipeline->uprobes, pipeline->toolkit.catalog, counters);
     CrewOwner owner = {pipeline,  capture_fd(pipeline->capture), drain, patience_ns, run,
                        new_stack, (GDestroyNotify)stack_free};
     g_mutex_lock(&pipeline->lock);
@@ -281,8 +318,9 @@ int pipeline_new(const Scope *scope, const Settings *settings, Counters *counter
 }
 
 bool pipeline_free(Pipeline *pipeline) {
-    if (pipeline->crew && !crew_free(pipeline->crew))
+    if ((pipeline->crew && !crew_free(pipeline->crew)) || !java_probes_free(pipeline->java_probes))
         return false;
+    uprobes_free(pipeline->uprobes);
     capture_free(pipeline->capture);
     g_hash_table_unref(pipeline->entries);
     g_ptr_array_unref(pipeline->recordings);
@@ -308,6 +346,24 @@ Catalog *pipeline_catalog(Pipeline *pipeline) {
     return pipeline->toolkit.catalog;
 }
 
+Uprobes *pipeline_uprobes(Pipeline *pipeline) {
+    return pipeline->uprobes;
+}
+
+int pipeline_probe_jvm(Pipeline *pipeline, pid_t pid, const char **ret_obstacle) {
+    Process *process = process_new(pid, pipeline->toolkit.catalog, pipeline->counters);
+    bool is_read = pipeline_sees(pipeline, pid) && process_identify(process) && process_refresh(process);
+    bool is_jvm = jvm_find_library(process);
+
+    process_free(process);
+    if (!is_jvm)
+        return is_read ? -ENOENT : -ESRCH;
+    if (pipeline->settings->jvm_alloc)
+        java_probes_add(pipeline->java_probes, pid);
+    *ret_obstacle = find_obstacle(pipeline, pid, true);
+    return 0;
+}
+
 bool pipeline_sees(Pipeline *pipeline, pid_t pid) {
     LOCK_SCOPE(&pipeline->lock);
 
@@ -318,7 +374,10 @@ TargetState pipeline_target_state(Pipeline *pipeline, pid_t pid) {
     LOCK_SCOPE(&pipeline->lock);
     const Entry *entry = find_entry(pipeline, pid);
 
-    return entry ? entry->state : (TargetState){0};
+    TargetState state = entry ? entry->state : (TargetState){0};
+    if (!state.note)
+        state.note = java_probes_obstacle(pipeline->java_probes, pid, false);
+    return state;
 }
 
 int pipeline_start(Pipeline *pipeline, Recording *recording) {
@@ -330,11 +389,18 @@ int pipeline_start(Pipeline *pipeline, Recording *recording) {
         recording->command = ++pipeline->n_commands;
         r = capture_mark_command(pipeline->capture, recording->command_pid, recording->command);
     }
-    if (r >= 0 && recording->frequency_hz)
-        r = recording->sampler =
-            capture_add_sampler(pipeline->capture, recording->frequency_hz, only_pid, recording->command);
+    if (r >= 0 && (recording->frequency_hz || recording->probes_native)) {
+        SamplerOrder order = {recording->kind->id,
+                              recording->frequency_hz ? recording->frequency_hz : PROBE_FREQUENCY_HZ, only_pid,
+                              recording->command};
+
+        r = recording->sampler = capture_add_sampler(pipeline->capture, order);
+    }
     if (r < 0)
         return r;
+    recording->shared = &capture_programs(pipeline->capture)->bss->samplers[recording->sampler];
+    recording->changes = g_array_new(FALSE, FALSE, sizeof(Change));
+    recording->changes_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     recording->since_ns = clock_now_ns();
     recording->until_ns = UINT64_MAX;
     recording->store = store_new(SIZE_MAX, pipeline->counters);
@@ -352,14 +418,25 @@ Store *pipeline_collect(Pipeline *pipeline, Recording *recording) {
     return full;
 }
 
+GArray *pipeline_take_changes(Pipeline *pipeline, Recording *recording) {
+    LOCK_SCOPE(&pipeline->lock);
+    GArray *changes = recording->changes;
+
+    eventfd_read(recording->changes_fd, &(eventfd_t){0});
+    recording->changes = g_array_new(FALSE, FALSE, sizeof(Change));
+    return changes;
+}
+
 pid_t pipeline_stop(Pipeline *pipeline, Recording *recording) {
     LOCK_SCOPE(&pipeline->lock);
 
-    recording->until_ns = clock_now_ns();
+    recording->until_ns = MIN(recording->until_ns, clock_now_ns());
     if (recording->sampler)
         capture_remove_sampler(pipeline->capture, recording->sampler);
     pid_t stuck = (pid_t)crew_flush(pipeline->crew);
     g_ptr_array_remove_fast(pipeline->recordings, recording);
+    g_array_unref(recording->changes);
+    descriptor_close(&recording->changes_fd);
     return stuck;
 }
 

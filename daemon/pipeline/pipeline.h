@@ -5,6 +5,7 @@
 #include "scope.h"
 #include "settings.h"
 #include "target.h"
+#include "uprobes.h"
 
 typedef struct Pipeline Pipeline;
 
@@ -19,6 +20,13 @@ pid_t pipeline_flush(Pipeline *pipeline);
 Store *pipeline_recent(Pipeline *pipeline, const Kind *kind);
 
 Catalog *pipeline_catalog(Pipeline *pipeline);
+Uprobes *pipeline_uprobes(Pipeline *pipeline);
+
+/*
+ * Has a JVM's allocations sampled if they are not yet, or says in `*ret_obstacle` why they cannot be. Fails with
+ * -ENOENT if the process is no JVM, and -ESRCH if it has ended or is out of scope.
+ */
+int pipeline_probe_jvm(Pipeline *pipeline, pid_t pid, const char **ret_obstacle);
 
 /* Whether a live process is within the daemon's scope. */
 bool pipeline_sees(Pipeline *pipeline, pid_t pid);
@@ -29,6 +37,9 @@ int pipeline_start(Pipeline *pipeline, Recording *recording);
 
 /* Hands over the recording's samples so far if they have grown large, or else returns NULL. */
 Store *pipeline_collect(Pipeline *pipeline, Recording *recording);
+
+/* Of Change: what has become of its processes since the last call. */
+GArray *pipeline_take_changes(Pipeline *pipeline, Recording *recording);
 
 /* Ends a recording, whose store then is the caller's. Returns as pipeline_flush does. */
 pid_t pipeline_stop(Pipeline *pipeline, Recording *recording);

@@ -21,6 +21,8 @@ static const Setting SETTINGS[] = {
     {"recent.minutes", offsetof(Settings, recent_minutes), 1, 15, 24 * 60},
     {"recent.memory_mb", offsetof(Settings, recent_memory_mb), 4, 32, 16 * 1024},
     {"jvm.precise", offsetof(Settings, jvm_precise), 0, 0, 1},
+    {"jvm.alloc", offsetof(Settings, jvm_alloc), 0, 1, 1},
+    {"faults", offsetof(Settings, faults), 0, 1, 1},
 };
 
 Settings settings_default(void) {
@@ -62,7 +64,7 @@ int settings_set(Settings *settings, const char *name, const char *value, const 
     return log_error(-EINVAL, "%s: there is no setting '%s' (there are %s)", where, name, names->str);
 }
 
-static int parse_line(Settings *settings, char *line, const char *where) {
+int settings_parse(Settings *settings, char *line, const char *where) {
     line[strcspn(line, "#")] = '\0';
     if (!*g_strstrip(line))
         return 0;
@@ -98,7 +100,7 @@ int settings_load(Settings *settings, const char *path, bool may_be_absent) {
     g_auto(GStrv) lines = g_regex_split_simple("\r\n?|\n", text, 0, 0);
     for (int i = 0; lines[i]; i++) {
         g_autofree char *where = g_strdup_printf("%s:%d", path, i + 1);
-        int r = parse_line(&loaded, lines[i], where);
+        int r = settings_parse(&loaded, lines[i], where);
 
         if (r < 0)
             return r;

@@ -10,10 +10,13 @@ typedef struct {
     unsigned recent_minutes;
     unsigned recent_memory_mb;
     unsigned jvm_precise;
+    unsigned jvm_alloc;
+    unsigned faults;
 } Settings;
 
 Settings settings_default(void);
 
-/* Both log what is wrong, and then leave `settings` as they were. `where` names the source of the value. */
+/* All log what is wrong, and then leave `settings` as they were. `where` names the source of the value. */
 int settings_load(Settings *settings, const char *path, bool may_be_absent);
+int settings_parse(Settings *settings, char *line, const char *where);
 int settings_set(Settings *settings, const char *name, const char *value, const char *where);

@@ -1,5 +1,6 @@
 #include "target.h"
 
+#include "allocation.h"
 #include "hotspot.h"
 #include "jitdump.h"
 #include "perf_map.h"
@@ -96,6 +97,11 @@ Origin *target_sample(Target *target, const struct record *record, uint64_t lost
         process_meet(target->process, record, lost_ns);
         probe_runtimes(target);
         unwinder_walk(toolkit->unwinder, record, target->process, &target->runtimes, stack);
+        Runtime *hotspot = target->runtimes.all[RUNTIME_HOTSPOT];
+        if (record->java_class)
+            allocation_trim_java(stack, hotspot ? hotspot_name_class(hotspot, record->java_class) : NULL);
+        else if (record->size_bytes)
+            allocation_trim_native(stack);
     } else if (!stack->n_frames) {
         unwinder_give_up(toolkit->unwinder, STEP_STACK_DROPPED, stack);
     }
@@ -119,7 +125,7 @@ Origin *toolkit_sample(const Toolkit *toolkit, const struct record *record, Step
 
 TargetState target_state(const Target *target) {
     const File *program = target->process->program;
-    TargetState state = {0};
+    TargetState state = {.has_jvm = target->runtimes.all[RUNTIME_HOTSPOT]};
 
     for (int i = MAX_RUNTIMES; i-- > 0;) {
         const Runtime *runtime = target->runtimes.all[i];

@@ -47,6 +47,7 @@ Origin *toolkit_sample(const Toolkit *toolkit, const struct record *record, Step
 typedef struct {
     const char *runtime;
     const char *note;
+    bool has_jvm;
     uint64_t max_delay_ns; /* 0 for any */
 } TargetState;
 

@@ -50,13 +50,33 @@ bool identity_is_alive(pid_t pid, uint64_t start_time_ns) {
     return !stat.has_ended && stat.start_ticks == to_ticks(start_time_ns);
 }
 
+static uint64_t stack_of(pid_t id) {
+    scoped_fd directory_fd = open_directory(id);
+
+    return read_stat(directory_fd).start_stack;
+}
+
+pid_t identity_find_thread(pid_t pid) {
+    if (stack_of(pid))
+        return pid;
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) threads = g_dir_open(path, 0, NULL);
+    for (const char *name; threads && (name = g_dir_read_name(threads));)
+        if (stack_of((pid_t)strtol(name, NULL, 10)))
+            return (pid_t)strtol(name, NULL, 10);
+    return -1;
+}
+
 bool identity_read(Identity *identity) {
     scoped_fd directory_fd = open_directory(identity->pid);
-    Stat stat = read_stat(directory_fd);
+    pid_t tid = identity_find_thread(identity->pid);
 
-    identity->start_time_ns = stat.start_ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
-    identity->start_stack = stat.start_stack;
-    return stat.start_stack;
+    if (tid < 0)
+        return false;
+    identity->tid = tid;
+    identity->start_time_ns = read_stat(directory_fd).start_ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+    identity->start_stack = stack_of(tid);
+    return identity->start_stack;
 }
 
 static int open_through(const Identity *identity, pid_t id, const char *name, int flags) {

@@ -16,6 +16,9 @@ typedef struct {
 /* Fills in the start time and the stack of whatever has the PID now. */
 bool identity_read(Identity *identity);
 
+/* A thread of a process that has not ended, the first if it can be, or -1. */
+pid_t identity_find_thread(pid_t pid);
+
 /* Opens an entry of the process's /proc directory. Fails with -ESRCH if it has ended or runs another program. */
 int identity_open(const Identity *identity, const char *name, int flags);
 

@@ -40,7 +40,7 @@ int request_processes(Exchange *exchange, const Wire__Query *request) {
     Tally tally = {rows, TABLE_OF(Row *), TABLE_OF(bool)};
     Wire__ProcessList list = WIRE__PROCESS_LIST__INIT;
     const Kind *kind;
-    Query query;
+    Query query = {0};
 
     g_autofree char *refusal = selection_read_query(exchange, request, &query, &kind);
     if (refusal)

@@ -5,7 +5,7 @@
 #include "table.h"
 
 enum {
-    MAX_LABELS = 4
+    MAX_LABELS = 5
 };
 
 typedef struct {
@@ -78,13 +78,18 @@ static const Labels *export_origin(Export *export, const Origin *origin) {
 static void flush_segment(Export *export) {
     for (guint i = 0; i < export->sums->len; i++) {
         const Sum *sum = &g_array_index(export->sums, Sum, i);
-        const Labels *labels = export_origin(export, export->segment->origins[sum->origin]);
+        Labels labels = *export_origin(export, export->segment->origins[sum->origin]);
         const Node *nodes = export->segment->nodes;
         size_t depth = 0;
 
-        for (uint32_t node = sum->node; node; node = nodes[node].caller)
+        uint32_t node = sum->node;
+        if (node && g_str_equal(nodes[node].frame->module->path, CLASS_MODULE)) {
+            add_label(export, &labels, "class", nodes[node].frame->lines[0].function->name, 0);
+            node = nodes[node].caller;
+        }
+        for (; node; node = nodes[node].caller)
             export->stack[depth++] = export_frame(export, nodes[node].frame);
-        builder_sample(export->builder, export->stack, depth, labels->labels, labels->n_labels, llround(sum->count),
+        builder_sample(export->builder, export->stack, depth, labels.labels, labels.n_labels, llround(sum->count),
                        (int64_t)sum->weight);
     }
     g_array_set_size(export->sums, 0);

@@ -50,6 +50,9 @@ typedef struct {
     uint32_t number; /* 0 if unknown */
 } Line;
 
+/* A leaf in this module is no code. It stands for the label `class`, so that it is interned with its stack. */
+#define CLASS_MODULE "[class]"
+
 typedef struct {
     atomic_uint n_refs;
     uint32_t n_lines;

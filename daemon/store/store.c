@@ -106,7 +106,8 @@ void store_visit(Store *store, const Query *query, void (*visit)(void *context, 
         for (uint32_t origin = 0; origin < span->n_origins; origin++)
             selected[origin] = selector_matches(&query->selector, segment->origins[origin]);
         for (const Sample *sample = segment->samples; sample < segment->samples + span->n_samples; sample++)
-            if (selected[sample->origin] && sample->time_ns >= query->since_ns && sample->time_ns < query->until_ns)
+            if (selected[sample->origin] && sample->time_ns >= query->since_ns && sample->time_ns < query->until_ns &&
+                (!query->times || table_find(query->times, sample->time_ns)))
                 visit(context, segment, sample);
     }
 }

@@ -3,6 +3,7 @@
 
 #include "counters.h"
 #include "segment.h"
+#include "table.h"
 
 typedef struct Store Store;
 
@@ -26,6 +27,7 @@ typedef struct {
     Selector selector;
     uint64_t since_ns;
     uint64_t until_ns;
+    const Table *times; /* if not NULL, only those at these times */
 } Query;
 
 /* Calls `visit` with each sample that the query selects, a segment at a time. Samples can be added meanwhile. */

@@ -174,10 +174,26 @@ static Step step_once(const Unwinder *unwinder, const Runtimes *runtimes, Walk *
     return follow_rule(walk, &site.rule, &full);
 }
 
+/* A uprobe's trap leaves the program counter one past a function's entry, although nothing there has run yet. */
+static bool is_past_breakpoint(Walk *walk) {
+    const Stack *kernel = walk->stack;
+    const Mapping *mapping = walk_find_mapping(walk, walk->at.registers[R_PC]);
+    uint64_t on_top;
+    FullRule full;
+    Site site;
+
+    return kernel->n_frames &&
+           g_str_equal(kernel->frames[kernel->n_frames - 1]->lines[0].function->name, BREAKPOINT_ENTRY) && mapping &&
+           walk_find_site(walk, mapping, walk->at.registers[R_PC], ARRIVAL_INTERRUPT, &site, &full) == 0 &&
+           site.rule.cfa_offset == 2 * sizeof on_top && walk_read(walk, walk->at.registers[R_SP], &on_top) &&
+           walk_is_return_address(walk, on_top);
+}
+
 static Step walk_to_root(const Unwinder *unwinder, const Runtimes *runtimes, Walk *walk) {
     const uint64_t *registers = walk->at.registers;
     /* A system call can be the last instruction of its function. */
-    uint64_t address = registers[R_PC] - (walk->record->flags & RECORD_SYSCALL ? SYSCALL_BYTES : 0);
+    uint64_t address =
+        registers[R_PC] - (walk->record->flags & RECORD_SYSCALL ? SYSCALL_BYTES : is_past_breakpoint(walk));
 
     for (unsigned n_switches = 0; !stack_is_full(walk->stack); address = registers[R_PC] - walk->at.is_return) {
         uint64_t sp = registers[R_SP];

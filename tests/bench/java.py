@@ -4,7 +4,7 @@ import time
 
 from support.java import jdks, read_collapsed, tell_async_profiler
 
-from .measure import Meter, megabytes, new_rig
+from .measure import ONLY_CPU, Meter, megabytes, new_rig
 
 WARM_UP_SECONDS = 20
 SECONDS = 30
@@ -39,7 +39,7 @@ def row(frequency, profiler, samples, seconds, memory):
 def rows():
     for frequency in 49, 999:
         with new_rig() as rig:
-            empty = megabytes(rig.start("--frequency", frequency).daemon.pid, "RssAnon")
+            empty = megabytes(rig.start("--frequency", frequency, config=ONLY_CPU).daemon.pid, "RssAnon")
             child = rig.spawn(*jdks()[0].javac_loop(600, rig.directory, FIXED_HEAP))
             time.sleep(WARM_UP_SECONDS)
             meter = Meter(rig)

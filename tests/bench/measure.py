@@ -12,6 +12,7 @@ import time
 from support.programs import PROFCTL
 from support.rig import Rig
 
+ONLY_CPU = "jvm.alloc = off\nfaults = off"
 Cost = collections.namedtuple("Cost", "wall cpu megabytes output")
 
 

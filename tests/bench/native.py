@@ -5,7 +5,7 @@ import re
 
 from support.programs import REAL_PROGRAMS
 
-from .measure import Meter, cost_of, megabytes, new_rig, top_cost
+from .measure import ONLY_CPU, Meter, cost_of, megabytes, new_rig, top_cost
 
 FREQUENCY = 999
 
@@ -25,7 +25,7 @@ def row(program, seconds, profiler, samples, kernel, user, peak, wall):
 
 def with_profd(program, seconds):
     with new_rig() as rig:
-        meter = Meter(rig.start("--frequency", FREQUENCY))
+        meter = Meter(rig.start("--frequency", FREQUENCY, config=ONLY_CPU))
         rig.run(*REAL_PROGRAMS[program](seconds))
         top = top_cost(rig)
         samples, bpf, daemon = meter.read()

@@ -157,7 +157,7 @@ def test_live_top(fast_rig):
     terminal.expect(r"FUNCTION\n.* leaf\n")
     terminal.expect(r"FUNCTION\n.* _\w+\n", "n")
     terminal.expect(r"FUNCTION\n.* middle\n\n", "/", "midd", "Enter")
-    terminal.expect(rf"THREAD\n.* {child.pid} +chain\n", "Escape", "b", "b", "b")
+    terminal.expect(rf"THREAD\n.* {child.pid} +chain\n", "Escape", *"bbbb")
     terminal.expect("exit 0", "q")
 
 

@@ -5,8 +5,11 @@ import itertools
 import json
 import os
 import pathlib
+import re
+import signal
 import subprocess
 import time
+import types
 
 from .profiles import Profile
 from .programs import GO, PROFCTL, PROFD, run
@@ -20,6 +23,10 @@ def wait_for(condition, seconds=30):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.01)
     return result
+
+
+def status_of(pid):
+    return pathlib.Path(f"/proc/{pid}/status").read_text()
 
 
 def profctl(*arguments, **options):
@@ -107,6 +114,37 @@ class Rig:
         profile = read_profile(path)
         profile.output = result.stdout
         return profile
+
+    @contextlib.contextmanager
+    def recording(self, *arguments):
+        """Records for as long as the block runs. What it yields then has the profile."""
+        path, holder = self.directory / f"{next(serials)}.pb.gz", types.SimpleNamespace()
+        command = [PROFCTL, "record", "--socket", self.socket, "-o", path, "--seconds", 600, *arguments]
+        with subprocess.Popen([str(word) for word in command]) as client:
+            try:
+                # It starts to catch the signal once the daemon has started.
+                wait_for(lambda: client.poll() is not None or "SigBlk:\t0000000000004003" in status_of(client.pid))
+                yield holder
+            finally:
+                client.send_signal(signal.SIGINT)
+        assert client.returncode == 0
+        holder.profile = read_profile(path)
+
+    @staticmethod
+    def has_breakpoints(pid, function=None):
+        """Whether the code of a process's C library or JVM differs from its file, anywhere or in one of libc's functions."""
+        with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+            for line in pathlib.Path(f"/proc/{pid}/maps").read_text().splitlines():
+                if not (match := re.match(r"(\w+)-(\w+) r-xp (\w+) .* (/\S*/(libc.so.6|libjvm.so))$", line)):
+                    continue
+                start, end, offset = (int(number, 16) for number in match.groups()[:3])
+                if function:
+                    skip = int(re.search(rf"(\w+) T {function}@", run("nm", "-D", match[4]))[1], 16) - offset
+                    start, end, offset = start + skip, start + skip + 16, offset + skip
+                with open(match[4], "rb") as file:
+                    if os.pread(memory.fileno(), end - start, start) != os.pread(file.fileno(), end - start, offset):
+                        return True
+        return False
 
     def profile(self, *command, frequency=999):
         return self.record("--frequency", frequency, "--", *command)

@@ -133,4 +133,10 @@ static Step step(Runtime *runtime, Walk *walk) {
     return java_walk_step(&(JavaWalk){hotspot->jvm, hotspot->sites, walk, hotspot->call_stub_return});
 }
 
+Frame *hotspot_name_class(Runtime *runtime, uint64_t address) {
+    HotSpot *hotspot = (HotSpot *)runtime;
+
+    return hotspot->methods ? methods_name_class(hotspot->methods, address) : NULL;
+}
+
 const RuntimeType HOTSPOT_RUNTIME = {.probe = probe, .free = free_hotspot, .step = step};

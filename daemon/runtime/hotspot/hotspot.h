@@ -10,3 +10,6 @@ extern const RuntimeType HOTSPOT_RUNTIME;
  * unless its command line says otherwise. This is the only write to a JVM's data. False if it is too early.
  */
 bool hotspot_make_precise(Runtime *runtime, Process *process);
+
+/* The class at an address, for a sample that has just been walked, as a frame of CLASS_MODULE. NULL if unknown. */
+Frame *hotspot_name_class(Runtime *runtime, uint64_t address);

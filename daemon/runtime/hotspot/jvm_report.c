@@ -121,6 +121,11 @@ Wire__Jvm *jvm_report(Jvm *jvm, Arena *arena) {
         }
     }
     report.is_precise = jvm_flag_is_on(jvm, "DebugNonSafepoints");
+    const PerfCounter *started = g_hash_table_lookup(counters, "sun.rt.vmInitDoneTime");
+    if (jvm_flag_is_on(jvm, "DisableAttachMechanism"))
+        report.attach_obstacle = "it was started with -XX:+DisableAttachMechanism";
+    else if (g_hash_table_size(counters) && !(started && started->number))
+        report.attach_obstacle = "it is still starting (try again)";
     report.has_counters = g_hash_table_size(counters) > 0;
     add_figure(figures, arena, "uptime_ns", "Running for",
                clock_read_ns(CLOCK_BOOTTIME) - jvm->memory.process->identity.start_time_ns);

@@ -17,6 +17,7 @@
     X(perf_data_top, false, 8, "PerfMemory::_top") \
     X(java_heap, false, 8, "Universe::_collectedHeap") \
     X(n_collections, false, 4, "CollectedHeap::_total_collections") \
+    X(thread_allocated, false, 8, "Thread::_allocated_bytes") \
     X(call_stub_return, true, 8, "StubRoutines::_call_stub_return_address") \
     X(interpreter, true, 8, "AbstractInterpreter::_code") \
     X(queue_buffer, true, 8, "StubQueue::_stub_buffer") \

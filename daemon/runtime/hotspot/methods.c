@@ -24,10 +24,17 @@ typedef struct {
     uint32_t epoch;
 } Class;
 
+typedef struct {
+    Frame *frame;
+    uint32_t epoch;
+} ClassFrame;
+
 struct Methods {
     Jvm *jvm;
     Table by_address;
-    Table classes;   /* by constant pool */
+    Table classes;      /* by constant pool */
+    Table class_frames; /* by Klass */
+    Module *class_module;
     Table witnesses; /* by class loader: a method that it had before the last unloading */
     GPtrArray *retired;
     Field unload_count;
@@ -63,6 +70,7 @@ static void clear_class(void *class) {
 static void forget_all(Methods *methods) {
     table_clear(&methods->by_address, clear_slot);
     table_clear(&methods->classes, clear_class);
+    table_clear(&methods->class_frames, frame_clear_slot);
     table_clear(&methods->witnesses, NULL);
 }
 
@@ -77,6 +85,8 @@ Methods *methods_new(Jvm *jvm) {
         .jvm = jvm,
         .by_address = TABLE_OF(Method *),
         .classes = TABLE_OF(Class),
+        .class_frames = TABLE_OF(ClassFrame),
+        .class_module = module_new(CLASS_MODULE, NULL, false),
         .witnesses = TABLE_OF(uint64_t),
         .retired = g_ptr_array_new_with_free_func(method_free),
         .unload_count = counter ? (Field){counter->address, sizeof counter->number} : collections,
@@ -91,6 +101,7 @@ void methods_free(Methods *methods) {
         return;
     forget_all(methods);
     g_ptr_array_unref(methods->retired);
+    module_unref(methods->class_module);
     g_free(methods);
 }
 
@@ -106,7 +117,8 @@ void methods_begin(Methods *methods, uint64_t time_ns) {
     methods->sample_ns = time_ns;
     if (methods->retired->len)
         g_ptr_array_set_size(methods->retired, 0);
-    if (methods->by_address.n_entries >= MAX_METHODS || methods->classes.n_entries >= MAX_METHODS)
+    if (methods->by_address.n_entries >= MAX_METHODS ||
+        methods->classes.n_entries + methods->class_frames.n_entries >= MAX_METHODS)
         forget_all(methods);
     if (time_ns > methods->checked_ns) {
         methods->checked_ns = clock_now_ns();
@@ -275,6 +287,26 @@ Method *methods_find(Methods *methods, uint64_t address) {
         return method;
     methods->missed_ns = methods->sample_ns;
     return NULL;
+}
+
+Frame *methods_name_class(Methods *methods, uint64_t address) {
+    ClassFrame *known = table_add(&methods->class_frames, address);
+    bool is_settled = methods->sample_ns >= methods->settled_ns;
+
+    if (known->frame && known->epoch == methods->epoch)
+        return known->frame;
+    g_autofree char *internal =
+        jvm_read_symbol(methods->jvm, vm_load(&methods->jvm->memory, address, methods->jvm->layout.class_name));
+    g_autofree char *name = internal ? java_name_of_class(internal) : NULL;
+    if (!name || !known->frame || !g_str_equal(name, known->frame->lines[0].function->name)) {
+        /* After an unloading, only what was there before too is sure to be what the sample met. */
+        if (!name || !is_settled)
+            return NULL;
+        frame_unref(known->frame);
+        known->frame = frame_new_plain(methods->class_module, name, true);
+    }
+    known->epoch = methods->epoch - !is_settled;
+    return known->frame;
 }
 
 uint32_t method_line(const Method *method, int32_t bci) {

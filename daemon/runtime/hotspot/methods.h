@@ -43,6 +43,9 @@ uint64_t methods_missed_ns(const Methods *methods);
 /* NULL if it is unknown. It lives until the next sample begins. */
 Method *methods_find(Methods *methods, uint64_t address);
 
+/* A class, by the address of its Klass, as a frame of CLASS_MODULE. It lives as long as a method does. */
+Frame *methods_name_class(Methods *methods, uint64_t address);
+
 /* 0 if it is unknown. */
 uint32_t method_line(const Method *method, int32_t bci);
 

@@ -1,0 +1,21 @@
+/* The reading end of a BPF ring. Unlike libbpf's, it can look at a record without taking it, so rings can be merged. */
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#include "record.h"
+
+typedef struct {
+    unsigned long *consumed;
+    const unsigned long *produced; /* the data follow in the next page, twice over, so that no record wraps */
+    size_t size_bytes;
+} Ring;
+
+/* The ring is added to `epoll_fd`. */
+int ring_open(Ring *ring, const struct bpf_map *map, int epoll_fd);
+void ring_close(Ring *ring);
+
+/* The oldest record, or NULL if there is none or it is still being written. */
+const struct record *ring_peek(Ring *ring, size_t *ret_size_bytes);
+
+void ring_take(Ring *ring, size_t size_bytes);

@@ -1,0 +1,172 @@
+#include "recorder.h"
+
+#include <poll.h>
+
+#include "clock.h"
+#include "export.h"
+#include "native_probes.h"
+#include "selection.h"
+
+#define COLLECT_INTERVAL_NS NS_PER_SECOND
+#define PROBING_INTERVAL_NS (10 * NS_PER_MS)
+#define DETACH_PATIENCE_NS (400 * NS_PER_MS) /* the busiest probes come off first, and count until they have */
+
+enum {
+    MAX_LIVE_BYTES = 128 << 20, /* no sample can be folded away before its block's fate is known */
+    YOUNG_PART = 5,             /* blocks from the last fifth of a window have had no time to be freed */
+};
+
+typedef struct {
+    Exchange *exchange;
+    Pipeline *pipeline;
+    const RecorderOrder *order;
+    Recording *recording;
+    Builder *builder;
+    NativeProbes *probes; /* or NULL */
+    bool is_full;
+} Recorder;
+
+static void export_and_free(Store *store, const Query *query, Builder *builder) {
+    if (store)
+        export_samples(store, query, builder);
+    store_free(store);
+}
+
+static void tend_probes(Recorder *recorder) {
+    g_autoptr(GArray) changes = pipeline_take_changes(recorder->pipeline, recorder->recording);
+
+    for (guint i = 0; i < changes->len; i++)
+        native_probes_update(recorder->probes, g_array_index(changes, Change, i).pid,
+                             g_array_index(changes, Change, i).time_ns);
+    native_probes_tend(recorder->probes);
+}
+
+static void collect(Recorder *recorder) {
+    Recording *recording = recorder->recording;
+    uint64_t deadline_ns =
+        recorder->order->duration_ns ? recording->since_ns + recorder->order->duration_ns : UINT64_MAX;
+    struct pollfd events[] = {{recorder->exchange->fd, POLLIN, 0}, {recording->changes_fd, POLLIN, 0}};
+
+    for (uint64_t now_ns; (now_ns = clock_now_ns()) < deadline_ns && !recorder->is_full;) {
+        struct timespec wait =
+            clock_from_ns(MIN(deadline_ns - now_ns, recorder->probes ? PROBING_INTERVAL_NS : COLLECT_INTERVAL_NS));
+
+        ppoll(events, G_N_ELEMENTS(events), &wait, NULL);
+        if (events[0].revents || (recorder->probes && recording->shared->stopped_ns))
+            return;
+        if (recorder->probes)
+            tend_probes(recorder);
+        if (recording->kind->id == KIND_LIVE)
+            recorder->is_full = store_state(recording->store).size_bytes > MAX_LIVE_BYTES;
+        else
+            export_and_free(pipeline_collect(recorder->pipeline, recording), &(Query){.until_ns = UINT64_MAX},
+                            recorder->builder);
+    }
+}
+
+static double to_seconds(uint64_t time_ns) {
+    return (double)time_ns / NS_PER_SECOND;
+}
+
+static void report_cost(const Recorder *recorder, bool is_spent, uint64_t window_cost_ns, uint64_t cost_ns) {
+    const Recording *recording = recorder->recording;
+    const NativeOutcome *outcome = native_probes_outcome(recorder->probes);
+    uint64_t window_ns = recording->until_ns - recording->since_ns;
+
+    for (guint i = 0; i < outcome->obstacles->len; i++)
+        exchange_warn(recorder->exchange, "%s", (char *)outcome->obstacles->pdata[i]);
+    if (is_spent || recorder->is_full)
+        exchange_warn(recorder->exchange, "the profile covers only %.2f s: %s", to_seconds(window_ns),
+                      is_spent ? "the probes had used up their budget (--budget raises it)"
+                               : "it had no room for more samples");
+    if (cost_ns)
+        exchange_warn(recorder->exchange,
+                      "the probes took about %.3f s of the busiest thread, which slowed it by %.0f%% for %.2f s",
+                      to_seconds(cost_ns), 100 * MIN((double)window_cost_ns / (double)window_ns, 1),
+                      to_seconds(window_ns));
+    if (outcome->unprobed_ns)
+        exchange_warn(recorder->exchange, "processes ran for %.3f s in all before their probes were in place",
+                      to_seconds(outcome->unprobed_ns));
+}
+
+/* Why there can be no native samples, or NULL. */
+static char *explain_silence(const Recorder *recorder) {
+    const NativeOutcome *outcome = native_probes_outcome(recorder->probes);
+
+    if (outcome->n_probed || outcome->n_jvms)
+        return NULL;
+    if (outcome->obstacles->len)
+        return g_strdup(outcome->obstacles->pdata[0]);
+    return g_strdup("found no malloc to probe: the program has an allocator of its own, as Go's have, is static and "
+                    "stripped, or ended at once (--kind faults works on any process)");
+}
+
+static char *finish_with_probes(Recorder *recorder) {
+    Recording *recording = recorder->recording;
+    struct sampler_settings *shared = recording->shared;
+    bool is_spent = shared->stopped_ns;
+    bool has_ended = poll(&(struct pollfd){recorder->order->command_pidfd, POLLIN, 0}, 1, 0) > 0;
+    Table survivors = TABLE_OF(bool);
+
+    recording->until_ns = shared->stopped_ns = is_spent ? shared->stopped_ns : clock_now_ns();
+    uint64_t window_cost_ns = shared->spent_ns;
+    native_probes_detach(recorder->probes);
+    if (is_spent)
+        uprobes_wait(pipeline_uprobes(recorder->pipeline), clock_now_ns() + DETACH_PATIENCE_NS);
+    uint64_t cost_ns = shared->spent_ns;
+    native_probes_take_survivors(recorder->probes, &survivors);
+    selection_warn_of_stall(recorder->exchange, &recording->selector, pipeline_stop(recorder->pipeline, recording));
+
+    Query query = {.until_ns = recording->until_ns};
+    if (recording->kind->id == KIND_LIVE) {
+        query.times = &survivors;
+        query.until_ns -= has_ended ? 0 : (recording->until_ns - recording->since_ns) / YOUNG_PART;
+    }
+    export_and_free(recording->store, &query, recorder->builder);
+    table_clear(&survivors, NULL);
+    char *refusal = explain_silence(recorder);
+    if (!refusal)
+        report_cost(recorder, is_spent, window_cost_ns, cost_ns);
+    if (!refusal && !cost_ns && !native_probes_outcome(recorder->probes)->n_jvms)
+        refusal = g_strdup("nothing called malloc in that time: the program was idle, or has an allocator of its own "
+                           "(--kind faults works on any process)");
+    native_probes_free(recorder->probes);
+    return refusal;
+}
+
+/* False if there is nothing to wait for. */
+static bool start_probes(Recorder *recorder) {
+    Recording *recording = recorder->recording;
+    const RecorderOrder *order = recorder->order;
+
+    recorder->probes = native_probes_new((NativeOrder){
+        pipeline_uprobes(recorder->pipeline), pipeline_catalog(recorder->pipeline),
+        recorder->exchange->service->counters, recording->kind->id, recording->sampler, !recording->is_only_native});
+    if (order->budget_percent && order->duration_ns)
+        recording->shared->budget_ns = order->duration_ns * order->budget_percent / 100;
+    for (size_t i = 0; i < recording->selector.n_pids; i++)
+        native_probes_update(recorder->probes, (pid_t)recording->selector.pids[i], 0);
+    if (recording->command_pid)
+        native_probes_update(recorder->probes, recording->command_pid, 0);
+    g_autofree char *silence = explain_silence(recorder);
+    return !silence;
+}
+
+char *recorder_run(Exchange *exchange, RecorderOrder *order, Builder *builder) {
+    Recording *recording = &order->recording;
+    Recorder recorder = {exchange, exchange->service->pipeline, order, recording, builder};
+    Wire__Empty nothing = WIRE__EMPTY__INIT;
+
+    int r = pipeline_start(recorder.pipeline, recording);
+    if (r < 0)
+        return g_strdup_printf("cannot start the recording: %s",
+                               r == -EBUSY ? "too many are running (try again later)" : g_strerror(-r));
+    if ((!recording->probes_native || start_probes(&recorder)) &&
+        exchange_send(exchange, RESPONSE(STARTED, started, &nothing)) >= 0)
+        collect(&recorder);
+    if (recorder.probes)
+        return finish_with_probes(&recorder);
+    selection_warn_of_stall(exchange, &recording->selector, pipeline_stop(recorder.pipeline, recording));
+    export_and_free(recording->store, &(Query){.until_ns = UINT64_MAX}, builder);
+    return NULL;
+}

@@ -1,0 +1,158 @@
+"""Native allocations, leaks and page faults."""
+
+import json
+import re
+import subprocess
+import time
+
+import pytest
+from support.programs import PROFCTL, build
+from support.rig import wait_for
+
+LIBRARIES = "/usr/lib/x86_64-linux-gnu"
+WITH_NEW = ["-Wl,-u,_Znwm,-u,_ZdlPv,--no-as-needed", "-lstdc++"]
+PRELOADED = {"jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4", "mimalloc": "libmimalloc.so.2"}
+ALLOCATORS = {
+    "glibc": lambda: [build("allocate.c", *WITH_NEW)],
+    "glibc-static": lambda: [build("allocate.c", "-static", *WITH_NEW)],
+    "musl": lambda: [build("allocate.c", compiler="musl-gcc")],
+    "musl-static": lambda: [build("allocate.c", "-static", compiler="musl-gcc")],
+    "jemalloc-static": lambda: [build("allocate.c", "-static", f"{LIBRARIES}/libjemalloc.a", *WITH_NEW, "-lm")],
+    **{
+        name: lambda file=file: ["env", f"LD_PRELOAD={LIBRARIES}/{file}", build("allocate.c", *WITH_NEW)]
+        for name, file in PRELOADED.items()
+    },
+}
+
+
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_known_bytes(rig, figure, allocator):
+    profile = rig.record("--kind", "alloc", "--frequency", 8000, "--", *ALLOCATORS[allocator](), "mix", 3)
+    assert figure("samples", rig.json("status")["samples_stored"]) > 20000
+    truth = {site: size for site, size in json.loads(profile.output).items() if size}
+    assert len(truth) == (4 if "musl" in allocator else 5)
+    ratios = {
+        site: profile.weight(lambda s: s.stack[:2] == [site, "mix"] and s.is_complete) / truth[site] for site in truth
+    }
+    assert figure("worst site", max(ratios.values(), key=lambda r: abs(r - 1))) == pytest.approx(1, abs=0.05), ratios
+
+
+@pytest.mark.parametrize("allocator", ["glibc", "musl-static", "jemalloc"])
+def test_slow_leak_is_first(rig, figure, allocator):
+    child = rig.spawn(*ALLOCATORS[allocator](), "leak", 60)
+    time.sleep(0.1)
+    profile = rig.record("--kind", "live", "--pid", child.pid, "--seconds", 4)
+    assert profile.types == [("inuse_objects", "count"), ("inuse_space", "bytes")] and profile.duration == 0
+    assert figure("share of the leak", profile.share(lambda s: s.stack[0] == "leak" and s.is_complete)) > 0.99
+
+
+def test_leaked_bytes_of_a_command(rig, figure):
+    profile = rig.record("--kind", "live", "--frequency", 10000, "--", build("allocate.c"), "leak", 5)
+    assert figure("ratio", profile.weight(lambda s: s.stack[0] == "leak") / int(profile.output)) == pytest.approx(
+        1, abs=0.12
+    )
+
+
+def test_cpu_stacks_stay_whole_within_probed_calls(rig, figure):
+    child = rig.spawn(build("allocate.c"), "leak", 60)
+    with rig.recording("--kind", "live", "--pid", child.pid, "--budget", 100):
+        profile = rig.record("--pid", child.pid, "--seconds", 2, "--frequency", 3000)
+    assert profile.share(lambda sample: sample.frames[0].module == "[kernel]") > 0.3
+    assert (
+        figure("whole", profile.share(lambda s: s.has("main", "mode_leak") and s.is_complete)) > 0.99
+    ), profile.failures()
+
+
+def test_budget(rig, figure):
+    child = rig.spawn(build("allocate.c"), "steady", 60)
+    start = time.monotonic()
+    profile = rig.record("--kind", "alloc", "--pid", child.pid)
+    assert time.monotonic() - start < 5 and 0.5 < figure("window", profile.duration) < 2
+    assert f"covers only {profile.duration:.2f} s" in profile.comments[0]
+    assert figure("cost", float(re.search(r"took about ([\d.]+) s", profile.comments[1])[1])) < 1.05
+    assert not rig.has_breakpoints(child.pid, "malloc")
+
+
+def test_neighbour_has_no_breakpoint(rig):
+    probed, neighbour = (rig.spawn(build("allocate.c"), "steady", 60) for _ in range(2))
+    with rig.recording("--kind", "alloc", "--pid", probed.pid, "--budget", 100) as recording:
+        late = rig.spawn(build("allocate.c"), "steady", 60)
+        time.sleep(0.2)
+        assert [rig.has_breakpoints(child.pid) for child in (probed, neighbour, late)] == [True, False, False]
+        assert "another recording" in rig.ask("top", "--kind", "live", "--pid", probed.pid).stderr
+    assert {sample.labels["pid"] for sample in recording.profile.samples} == {probed.pid}
+
+
+@pytest.mark.parametrize("victim", ["client", "daemon"])
+def test_no_probe_stays_behind(rig, victim):
+    child = rig.spawn(build("allocate.c"), "steady", 60)
+    command = [PROFCTL, "top", "--socket", rig.socket, "--kind", "live", "--seconds", "600", "--pid", str(child.pid)]
+    with subprocess.Popen(command) as client:
+        wait_for(lambda: rig.has_breakpoints(child.pid))
+        (client if victim == "client" else rig.daemon).kill()
+    wait_for(lambda: not rig.has_breakpoints(child.pid))
+    assert child.poll() is None
+    if victim == "daemon":
+        rig.daemon.wait()
+        rig.daemon = None
+
+
+def test_probes_outlive_their_thread(rig):
+    child = rig.spawn("env", "GATED=1", build("allocate.c"), "orphan", 1)
+    time.sleep(0.1)
+    with rig.recording("--kind", "alloc", "--pid", child.pid, "--budget", 100) as recording:
+        print(file=child.stdin)
+        assert child.wait() == 0
+    assert recording.profile.weight(lambda sample: sample.has("steady", "by_malloc")) > 1e8
+    assert any("before their probes were in place" in comment for comment in recording.profile.comments)
+
+
+@pytest.mark.parametrize("kind", ["alloc", "live"])
+@pytest.mark.parametrize(
+    "preload", ["", PRELOADED["jemalloc"], PRELOADED["tcmalloc"]], ids=["glibc", "jemalloc", "tcmalloc"]
+)
+def test_hazards_are_unharmed(rig, kind, preload):
+    quiet = "TCMALLOC_LARGE_ALLOC_REPORT_THRESHOLD=9000000000000000000"
+    profile = rig.record("--kind", kind, "--", "env", quiet, f"LD_PRELOAD={preload}", build("hazards.cpp"), 0.7)
+    if kind == "alloc":
+        assert profile.weight(lambda sample: sample.stack[0] == "allocate_aside")
+    else:
+        assert any("operator new" in comment for comment in profile.comments) == bool(preload)
+
+
+@pytest.mark.parametrize("kind", ["alloc", "live"])
+def test_seccomp_is_unharmed(rig, kind):
+    child = rig.spawn(build("allocate.c"), "seccomp", 1.5)
+    time.sleep(0.1)
+    result = rig.ask("top", "--kind", kind, "--pid", child.pid, "--seconds", 1)
+    assert "the probes took" in result.stderr or (kind == "live" and "seccomp" in result.stderr)
+    assert child.wait() == 0
+
+
+def test_allocator_that_cannot_be_probed(rig):
+    cases = [
+        ([build("busy.go"), 60], "found no malloc"),
+        ([build("allocate.c", "-static", "-s"), "steady", 60], "found no malloc"),
+    ]
+    for command, cause in [*cases, (["sleep", 60], "nothing called malloc")]:
+        child = rig.spawn(*command)
+        time.sleep(0.1)
+        result = rig.ask("top", "--kind", "alloc", "--pid", child.pid, "--seconds", 0.3)
+        assert result.returncode == 1 and cause in result.stderr
+    result = rig.ask("top", "--kind", "alloc", "--", build("busy.go"), 0.1)
+    assert result.returncode == 1 and "malloc" in result.stderr
+    assert rig.ask("top", "--kind", "live").returncode == 2
+
+
+def test_page_faults(rig, figure):
+    profile = rig.record("--kind", "faults", "--frequency", 10000, "--", build("allocate.c"), "touch", 6000)
+    assert profile.types == [("faults", "count")]
+    for name, pages in ("touch_few", 64), ("touch_many", 192):
+        ratio = profile.weight(lambda sample: sample.stack[0] == name and sample.is_complete) / (6000 * pages)
+        assert figure(name, ratio) == pytest.approx(1, abs=0.07)
+
+
+def test_page_faults_are_always_on(rig):
+    rig.run(build("allocate.c"), "touch", 3000)
+    assert {row["name"] for row in rig.json("top", "--kind", "faults")["rows"][:2]} == {"touch_few", "touch_many"}
+    assert rig.json("status")["samples_taken"] < 600
