@@ -12,7 +12,8 @@
 #define HOTPLUG_INTERVAL_NS (1900 * NS_PER_MS)
 
 enum {
-    N_RINGS = 2
+    N_RINGS = 2,
+    MAX_WAKEUPS = 64,
 };
 
 struct Capture {
@@ -72,6 +73,9 @@ void capture_drain(Capture *capture) {
     const __u64 *counted = capture->programs->bss->counters;
 
     uint64_t start_ns = clock_now_ns();
+
+    /* Takes the rings' wake-ups, which are reported once each. */
+    epoll_wait(capture->epoll_fd, (struct epoll_event[MAX_WAKEUPS]){0}, MAX_WAKEUPS, 0);
     /* A ring that fills as fast as it is read would never let the drain end. */
     for (uint64_t time_ns; (time_ns = deliver_record(capture)) && time_ns < start_ns + 10 * NS_PER_MS;)
         continue;
@@ -79,6 +83,15 @@ void capture_drain(Capture *capture) {
     capture->counters->values[COUNTER_BLOCKS_LOST] = counted[KERNEL_BLOCKS_LOST];
     capture->counters->values[COUNTER_SAMPLES_TAKEN] = counted[KERNEL_SAMPLES_TAKEN];
     capture->counters->values[COUNTER_SAMPLES_LOST_RING] = counted[KERNEL_SAMPLES_LOST];
+}
+
+void capture_release(Capture *capture) {
+    for (int i = 0; i < N_RINGS; i++)
+        ring_release(&capture->rings[i]);
+}
+
+bool capture_is_crowded(const Capture *capture) {
+    return ring_is_crowded(&capture->rings[0]) || ring_is_crowded(&capture->rings[1]);
 }
 
 /* Of int. The kernel lists them as in "0-3,8". */

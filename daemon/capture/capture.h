@@ -22,8 +22,10 @@ struct profd_bpf *capture_programs(const Capture *capture);
 /* Readable when a drain should not wait for its usual time. */
 int capture_fd(const Capture *capture);
 
-/* Hands the sink everything up to now. */
+/* Hands the sink everything up to now. Records stay in place, and take up room, until the next release. */
 void capture_drain(Capture *capture);
+void capture_release(Capture *capture);
+bool capture_is_crowded(const Capture *capture);
 
 /* Varies the periods and follows CPU hotplug. Call it at least once a second. */
 void capture_tend(Capture *capture);

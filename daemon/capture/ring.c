@@ -17,7 +17,7 @@ int ring_open(Ring *ring, const struct bpf_map *map, int epoll_fd) {
     if (produced == MAP_FAILED)
         return -errno;
     ring->produced = produced;
-    return epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) < 0 ? -errno : 0;
+    return epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN | EPOLLET}) < 0 ? -errno : 0;
 }
 
 void ring_close(Ring *ring) {
@@ -28,8 +28,8 @@ void ring_close(Ring *ring) {
 }
 
 const struct record *ring_peek(Ring *ring, size_t *ret_size_bytes) {
-    while (*ring->consumed != __atomic_load_n(ring->produced, __ATOMIC_ACQUIRE)) {
-        const char *entry = (const char *)ring->produced + getpagesize() + *ring->consumed % ring->size_bytes;
+    while (ring->taken != __atomic_load_n(ring->produced, __ATOMIC_ACQUIRE)) {
+        const char *entry = (const char *)ring->produced + getpagesize() + ring->taken % ring->size_bytes;
         uint32_t header = __atomic_load_n((const uint32_t *)entry, __ATOMIC_ACQUIRE);
 
         if (header & BPF_RINGBUF_BUSY_BIT)
@@ -43,5 +43,13 @@ const struct record *ring_peek(Ring *ring, size_t *ret_size_bytes) {
 }
 
 void ring_take(Ring *ring, size_t size_bytes) {
-    __atomic_store_n(ring->consumed, *ring->consumed + (BPF_RINGBUF_HDR_SZ + size_bytes + 7) / 8 * 8, __ATOMIC_RELEASE);
+    ring->taken += (BPF_RINGBUF_HDR_SZ + size_bytes + 7) / 8 * 8;
+}
+
+void ring_release(Ring *ring) {
+    __atomic_store_n(ring->consumed, ring->taken, __ATOMIC_RELEASE);
+}
+
+bool ring_is_crowded(const Ring *ring) {
+    return ring->taken - *ring->consumed > ring->size_bytes / 2;
 }

@@ -147,7 +147,7 @@ static void *work(void *data) {
             crew->owner.run(crew->owner.context, job, scratch);
             crew->waiting_bytes -= job->size_bytes;
             worker->was_stuck = false;
-            g_clear_pointer(&worker->job, g_free);
+            crew->owner.free_job(crew->owner.context, g_steal_pointer(&worker->job));
         }
         if (crew->n_flushing && is_idle)
             g_cond_broadcast(&crew->progress);
@@ -257,9 +257,9 @@ uint32_t crew_flush(Crew *crew) {
     return stuck_key;
 }
 
-static void free_jobs(GQueue *jobs) {
+static void free_jobs(const Crew *crew, GQueue *jobs) {
     for (GList *link; (link = g_queue_pop_head_link(jobs));)
-        g_free(link);
+        crew->owner.free_job(crew->owner.context, (Job *)link);
 }
 
 bool crew_free(Crew *crew) {
@@ -276,9 +276,9 @@ bool crew_free(Crew *crew) {
         return false;
     set_watchdog(crew, 1);
     g_thread_join(crew->watchdog);
-    free_jobs(&crew->jobs);
+    free_jobs(crew, &crew->jobs);
     for (int i = 0; i < MAX_WORKERS; i++)
-        free_jobs(&crew->workers[i].lane);
+        free_jobs(crew, &crew->workers[i].lane);
     close(crew->wake_fd);
     close(crew->timer_fd);
     g_free(crew);

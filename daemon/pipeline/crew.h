@@ -27,10 +27,11 @@ typedef struct {
     void *context;
     int fd; /* readable when a drain should not wait */
 
-    /* These three are called with the lock held. */
+    /* These are called with the lock held. */
     void (*drain)(void *context);                        /* adds jobs */
     uint64_t (*patience_ns)(void *context);              /* the longest time until the next drain */
     void (*run)(void *context, Job *job, void *scratch); /* may let go of the lock meanwhile */
+    void (*free_job)(void *context, Job *job);
 
     void *(*new_scratch)(void); /* each worker has its own */
     GDestroyNotify free_scratch;
@@ -41,7 +42,6 @@ Crew *crew_new(CrewOwner owner, GMutex *lock, Counters *counters);
 /* False if a worker is stuck, and still uses the owner. It is the only one to be called without the lock. */
 bool crew_free(Crew *crew);
 
-/* Takes over memory from g_malloc. */
 void crew_add(Crew *crew, Job *job);
 
 /* Whether too much is waiting, in all or for this key. */

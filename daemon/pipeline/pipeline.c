@@ -10,6 +10,7 @@
 #include "java_probes.h"
 #include "jvm.h"
 #include "lock.h"
+#include "loans.h"
 
 #define IDLE_DRAIN_NS NS_PER_SECOND
 #define BRISK_DRAIN_NS (100 * NS_PER_MS) /* fast samplers need new periods */
@@ -39,7 +40,8 @@ typedef enum {
 typedef struct {
     Job job;
     JobType type;
-    uint64_t data[]; /* a record or an event */
+    Loan regions;    /* of a record */
+    uint64_t data[]; /* a record with its kernel frames, or an event */
 } Item;
 
 struct Pipeline {
@@ -52,6 +54,7 @@ struct Pipeline {
 
     GMutex lock;
     Capture *capture;
+    Loans loans;
     Crew *crew;
     GHashTable *entries; /* by PID */
     GPtrArray *recordings;
@@ -63,13 +66,24 @@ struct Pipeline {
     uint64_t asked_ns;
 };
 
-static void add_job(Pipeline *pipeline, JobType type, pid_t pid, const void *data, size_t size_bytes) {
-    Item *item = g_malloc(sizeof *item + size_bytes);
+/* Of `size_bytes`, the last `lent_bytes` stay where they are. */
+static void add_job(Pipeline *pipeline, JobType type, pid_t pid, const void *data, size_t size_bytes, size_t lent_bytes) {
+    Item *item = g_malloc(sizeof *item + size_bytes - lent_bytes);
 
     *item = (Item){{.key = pid, .size_bytes = sizeof *item + size_bytes}, type};
     if (data)
-        memcpy(item->data, data, size_bytes);
+        memcpy(item->data, data, size_bytes - lent_bytes);
+    if (lent_bytes)
+        loans_begin(&pipeline->loans, &item->regions, (const uint8_t *)data + size_bytes - lent_bytes, lent_bytes);
     crew_add(pipeline->crew, &item->job);
+}
+
+static void free_job(void *context, Job *job) {
+    Item *item = (Item *)job;
+
+    if (item->regions.bytes)
+        loans_end(&((Pipeline *)context)->loans, &item->regions);
+    g_free(item);
 }
 
 static float count_events(const struct record *record) {
@@ -101,9 +115,9 @@ static void on_record(void *context, const struct record *record, size_t size_by
     Pipeline *pipeline = context;
 
     if (record->type == RECORD_EXIT) {
-        add_job(pipeline, JOB_FORGET, (pid_t)record->pid, NULL, 0);
+        add_job(pipeline, JOB_FORGET, (pid_t)record->pid, NULL, 0, 0);
     } else if (!crew_is_full(pipeline->crew, record->pid)) {
-        add_job(pipeline, JOB_RECORD, (pid_t)record->pid, record, size_bytes);
+        add_job(pipeline, JOB_RECORD, (pid_t)record->pid, record, size_bytes, size_bytes - sizeof *record - record->n_kernel_frames * sizeof(uint64_t));
     } else {
         Origin *origin = toolkit_sample(&pipeline->toolkit, record, STEP_STACK_DROPPED, pipeline->spare_stack);
 
@@ -117,7 +131,7 @@ static void on_event(void *context, const Event *event) {
     Pipeline *pipeline = context;
 
     if (event->type != EVENT_LOST && !crew_is_full(pipeline->crew, event->pid)) {
-        add_job(pipeline, JOB_EVENT, event->pid, event, sizeof *event + strlen(event->path) + 1);
+        add_job(pipeline, JOB_EVENT, event->pid, event, sizeof *event + strlen(event->path) + 1, 0);
         return;
     }
     counters_add(pipeline->counters, COUNTER_EVENTS_LOST, event->type != EVENT_LOST);
@@ -134,7 +148,7 @@ static void sweep(Pipeline *pipeline, uint64_t now_ns) {
     while (g_hash_table_iter_next(&next, &pid, &entry))
         if (((Entry *)entry)->seen_ns + MAX_IDLE_NS < now_ns &&
             !crew_is_busy_with(pipeline->crew, GPOINTER_TO_INT(pid)))
-            add_job(pipeline, JOB_FORGET, GPOINTER_TO_INT(pid), NULL, 0);
+            add_job(pipeline, JOB_FORGET, GPOINTER_TO_INT(pid), NULL, 0, 0);
     for (int kind = 0; kind < N_KINDS; kind++)
         store_expire(pipeline->recent[kind], now_ns - MIN(kept_ns, now_ns));
     catalog_trim(pipeline->toolkit.catalog);
@@ -148,6 +162,7 @@ static void drain(void *context) {
     if (now_ns - pipeline->swept_ns > SWEEP_NS)
         sweep(pipeline, now_ns);
     capture_drain(pipeline->capture);
+    loans_tend(&pipeline->loans);
     capture_tend(pipeline->capture);
 }
 
@@ -210,15 +225,20 @@ static const char *find_obstacle(Pipeline *pipeline, pid_t pid, bool may_wait) {
     return java_probes_obstacle(pipeline->java_probes, pid, may_wait);
 }
 
-static void handle_record(Pipeline *pipeline, const struct record *record, Stack *stack) {
+static void handle_record(Pipeline *pipeline, const struct record *record, const Loan *regions, Stack *stack) {
     Entry *entry = find_entry(pipeline, (pid_t)record->pid);
     uint64_t lost_ns = pipeline->lost_ns;
 
     if (!entry || ((record->flags & RECORD_USER) && !process_matches(entry->target->process, record)))
         entry = renew(pipeline, (pid_t)record->pid, record->time_ns);
-    g_mutex_unlock(&pipeline->lock);
-    Origin *origin = target_sample(entry->target, record, lost_ns, stack);
-    g_mutex_lock(&pipeline->lock);
+    const uint8_t *bytes;
+    Origin *origin;
+    do {
+        bytes = regions->bytes;
+        g_mutex_unlock(&pipeline->lock);
+        origin = target_sample(entry->target, record, bytes, lost_ns, stack);
+        g_mutex_lock(&pipeline->lock);
+    } while (bytes != regions->bytes);
     store_sample(pipeline, record, origin, stack);
     entry->seen_ns = record->time_ns;
     note_state(pipeline, entry, record->time_ns);
@@ -274,7 +294,7 @@ static void run(void *context, Job *job, void *stack) {
     const Item *item = (const Item *)job;
 
     if (item->type == JOB_RECORD)
-        handle_record(context, (const struct record *)item->data, stack);
+        handle_record(context, (const struct record *)item->data, &item->regions, stack);
     else if (item->type == JOB_EVENT)
         handle_event(context, (const Event *)item->data);
     else
@@ -306,9 +326,10 @@ int pipeline_new(const Scope *scope, const Settings *settings, Counters *counter
         pipeline_free(pipeline);
         return r;
     }
+    pipeline->loans.capture = pipeline->capture;
     pipeline->uprobes = uprobes_new(capture_programs(pipeline->capture));
     pipeline->java_probes = java_probes_new(pipeline->uprobes, pipeline->toolkit.catalog, counters);
-    CrewOwner owner = {pipeline,  capture_fd(pipeline->capture), drain, patience_ns, run,
+    CrewOwner owner = {pipeline,  capture_fd(pipeline->capture), drain, patience_ns, run, free_job,
                        new_stack, (GDestroyNotify)stack_free};
     g_mutex_lock(&pipeline->lock);
     pipeline->crew = crew_new(owner, &pipeline->lock, counters);

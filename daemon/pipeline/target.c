@@ -89,14 +89,14 @@ static void begin_stack(const Toolkit *toolkit, const struct record *record, Sta
                           record->time_ns, stack);
 }
 
-Origin *target_sample(Target *target, const struct record *record, uint64_t lost_ns, Stack *stack) {
+Origin *target_sample(Target *target, const struct record *record, const uint8_t *bytes, uint64_t lost_ns, Stack *stack) {
     const Toolkit *toolkit = target->toolkit;
 
     begin_stack(toolkit, record, stack);
     if (record->flags & RECORD_USER) {
         process_meet(target->process, record, lost_ns);
         probe_runtimes(target);
-        unwinder_walk(toolkit->unwinder, record, target->process, &target->runtimes, stack);
+        unwinder_walk(toolkit->unwinder, record, bytes, target->process, &target->runtimes, stack);
         Runtime *hotspot = target->runtimes.all[RUNTIME_HOTSPOT];
         if (record->java_class)
             allocation_trim_java(stack, hotspot ? hotspot_name_class(hotspot, record->java_class) : NULL);

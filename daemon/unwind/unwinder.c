@@ -207,9 +207,9 @@ static Step walk_to_root(const Unwinder *unwinder, const Runtimes *runtimes, Wal
     return STEP_TOO_DEEP;
 }
 
-void unwinder_walk(const Unwinder *unwinder, const struct record *record, Process *process, const Runtimes *runtimes,
+void unwinder_walk(const Unwinder *unwinder, const struct record *record, const uint8_t *bytes, Process *process, const Runtimes *runtimes,
                    Stack *stack) {
-    Walk walk = walk_begin(record, process, stack);
+    Walk walk = walk_begin(record, bytes, process, stack);
     Step step = walk_to_root(unwinder, runtimes, &walk);
 
     if (record->flags & (RECORD_32_BIT | RECORD_STACK_DROPPED))

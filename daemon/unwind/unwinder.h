@@ -14,8 +14,8 @@ typedef struct Unwinder Unwinder;
 Unwinder *unwinder_new(void);
 void unwinder_free(Unwinder *unwinder);
 
-/* Pushes the user frames. Any thread may call. */
-void unwinder_walk(const Unwinder *unwinder, const struct record *record, Process *process, const Runtimes *runtimes,
+/* Pushes the user frames. `bytes` are those of the record's regions. Any thread may call. */
+void unwinder_walk(const Unwinder *unwinder, const struct record *record, const uint8_t *bytes, Process *process, const Runtimes *runtimes,
                    Stack *stack);
 
 /* Ends a stack with the root frame of a failure. */

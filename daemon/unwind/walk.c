@@ -5,9 +5,8 @@
 #include "deduce.h"
 #include "expression.h"
 
-Walk walk_begin(const struct record *record, Process *process, Stack *stack) {
+Walk walk_begin(const struct record *record, const uint8_t *bytes, Process *process, Stack *stack) {
     Walk walk = {.record = record, .process = process, .stack = stack};
-    const uint8_t *bytes = (const uint8_t *)(record + 1) + record->n_kernel_frames * sizeof(uint64_t);
 
     memcpy(walk.at.registers, record->registers, sizeof walk.at.registers);
     for (int i = 0; i < MAX_REGIONS; i++) {

@@ -45,7 +45,7 @@ typedef struct {
     const uint8_t *regions[MAX_REGIONS];
 } Walk;
 
-Walk walk_begin(const struct record *record, Process *process, Stack *stack);
+Walk walk_begin(const struct record *record, const uint8_t *bytes, Process *process, Stack *stack);
 
 /* The copied stack from an address on. */
 static inline Cursor walk_bytes(const Walk *walk, uint64_t address) {

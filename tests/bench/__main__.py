@@ -2,9 +2,9 @@
 
 import sys
 
-from . import java, native
+from . import java, memory, native
 
-BENCHMARKS = {"native": native.rows, "java": java.rows}
+BENCHMARKS = {"native": native.rows, "java": java.rows, "memory": memory.rows}
 
 
 def format_cell(value):

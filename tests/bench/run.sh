@@ -6,7 +6,7 @@ cd "$(dirname "$(readlink -f "$0")")/.."
 ../packaging/install-deps.sh default-jdk-headless golang-go linux-perf python3 time
 . ./peers.sh
 use_async_profiler
-../packaging/build.sh build
+../packaging/build.sh build -DPROFD_TESTS=ON
 export PYTHONDONTWRITEBYTECODE=1
 # shellcheck disable=SC2016 # for the inner shell, which reaps orphans
 exec unshare --pid --fork --mount-proc --kill-child bash -c '/usr/bin/python3 -m bench "$@"; exit' bench "$@"

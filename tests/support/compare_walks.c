@@ -97,7 +97,7 @@ static void compare(Comparison *comparison, pid_t tid) {
     g_autoptr(GArray) theirs = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     g_autoptr(Stack) ours = stack_new();
 
-    unwinder_walk(comparison->unwinder, record, process, &(Runtimes){0}, ours);
+    unwinder_walk(comparison->unwinder, record, (const uint8_t *)(record + 1), process, &(Runtimes){0}, ours);
     bool is_whole = walk_with_elfutils(pid, tid, theirs);
     /* elfutils does not know where a goroutine's stack ends, nor how to leave Go's system stack. */
     bool is_goroutine = has_function(ours, "runtime.goexit") && !has_function(ours, "runtime.asyncPreempt");

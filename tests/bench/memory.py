@@ -1,0 +1,94 @@
+"""What the probes on allocators cost."""
+
+import re
+import statistics
+import subprocess
+import time
+
+from support.java import jdks
+from support.programs import BUILD, build, run
+
+from .java import FIXED_HEAP, SECONDS, WARM_UP_SECONDS, async_profiler_cost
+from .measure import Meter, new_rig
+
+LIBC = "/usr/lib/x86_64-linux-gnu/libc.so.6"
+ROUNDS = 5
+
+
+def time_pair(child):
+    """Nanoseconds for a malloc and a free."""
+    print(file=child.stdin)
+    return float(child.stdout.readline())
+
+
+def time_with_bare_probe(child):
+    offset = "0x" + re.search(r"(\w+) T malloc@", run("nm", "-D", LIBC))[1]
+    command = [BUILD / "bare_uprobe", str(child.pid), LIBC, offset]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as probe:
+        assert probe.stdout.readline()
+        return time_pair(child)
+
+
+def time_with_profd(rig, child, kind):
+    with rig.recording("--kind", kind, "--pid", child.pid, "--budget", 100):
+        nanoseconds = time_pair(child)
+    while rig.has_breakpoints(child.pid):
+        time.sleep(0.1)
+    return nanoseconds
+
+
+def python_rounds(rig, *profctl):
+    script = "import json, time\nt = time.time()\nfor i in range(50000): json.loads(json.dumps({'a': [i] * 10}))\nprint(time.time() - t)"
+    command = ["env", "PYTHONMALLOC=malloc", "/usr/bin/python3", "-c", script]
+    return float(rig.record(*profctl, "--", *command).output if profctl else rig.run(*command))
+
+
+def native_rows():
+    with new_rig() as rig:
+        child = rig.start().spawn(build("allocate.c"), "time", 20000)
+        neighbour = rig.spawn(build("allocate.c"), "time", 200000)
+        ways = {
+            "no probe": lambda: time_pair(child),
+            "a bare uprobe": lambda: time_with_bare_probe(child),
+            "`alloc`": lambda: time_with_profd(rig, child, "alloc"),
+            "`live`": lambda: time_with_profd(rig, child, "live"),
+        }
+        rounds = [[way() for way in ways.values()] for _ in range(ROUNDS)]
+        times = dict(zip(ways, map(statistics.median, zip(*rounds))))
+        for name in list(ways)[1:]:
+            yield {"What": f"Added to a malloc and its free by {name}", "Figure": times[name] - times["no probe"], "Unit": "ns"}
+
+        alone = time_pair(neighbour)
+        with rig.recording("--kind", "alloc", "--pid", child.pid, "--budget", 100):
+            time_pair(child)
+            yield {"What": "Another process on the same libc meanwhile", "Figure": time_pair(neighbour) / alone, "Unit": "times as long"}
+        slowdown = python_rounds(rig, "--kind", "alloc") / python_rounds(rig)
+        yield {"What": "`PYTHONMALLOC=malloc python3` under `alloc`", "Figure": slowdown, "Unit": "times as long"}
+
+
+def is_probe_work(sample):
+    return "asm_exc_int3" in sample.stack or "[uprobes]" in sample.frames[0].module
+
+
+def java_rows():
+    """The probes' time is found by sampling the JVM, in a second window, since those samples cost the daemon too."""
+    with new_rig() as rig:
+        child = rig.start("--frequency", 49, config="faults = off").spawn(*jdks()[0].javac_loop(600, rig.directory, FIXED_HEAP))
+        time.sleep(WARM_UP_SECONDS)
+        meter = Meter(rig)
+        time.sleep(SECONDS)
+        _, _, daemon = meter.read()
+        allocated = rig.json("top", "--kind", "alloc", "--since", SECONDS)["total"] / SECONDS
+        profile = rig.record("--pid", child.pid, "--seconds", SECONDS, "--frequency", 4000)
+        yield {"What": "javac allocates", "Figure": allocated / 1e6, "Unit": "MB/s"}
+        yield {"What": "Its probes take", "Figure": profile.weight(is_probe_work) / 1e7 / SECONDS, "Unit": "% of a core"}
+        yield {"What": "The daemon takes, CPU samples included", "Figure": daemon * 100 / SECONDS, "Unit": "% of a core"}
+
+        rig.stop()
+        _, seconds = async_profiler_cost(rig.start(config="jvm.alloc = off"), child.pid, "event=alloc")
+        yield {"What": "async-profiler's `alloc` takes", "Figure": seconds * 100 / SECONDS, "Unit": "% of a core"}
+
+
+def rows():
+    yield from native_rows()
+    yield from java_rows()
