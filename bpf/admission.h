@@ -28,18 +28,22 @@ struct {
     __type(value, struct lineage);
 } lineages SEC(".maps");
 
-/* The task's number in the daemon's PID namespace, or 0 if it has none. */
-static __always_inline __u32 scope_number(struct task_struct *task) {
-    struct pid *pid = task->thread_pid;
-    __u32 level = pid->level;
+/* The number of a `struct pid` in the daemon's PID namespace, or 0 if it has none. */
+VERIFIED_ONCE __u32 scope_number_of_pid(__u64 address) {
+    struct pid *pid = (struct pid *)address;
+    __u32 level = BPF_CORE_READ(pid, level);
 
     for (__u32 i = 0; i <= level && i <= MAX_PID_NAMESPACE_LEVEL; i++) {
-        struct upid *number = (void *)BPF_CORE_READ(task, thread_pid) + bpf_core_field_offset(pid->numbers) +
-                              i * bpf_core_type_size(struct upid);
+        struct upid *number = (void *)pid + bpf_core_field_offset(pid->numbers) + i * bpf_core_type_size(struct upid);
+
         if (BPF_CORE_READ(number, ns, ns.inum) == pid_namespace_inode)
             return BPF_CORE_READ(number, nr);
     }
     return 0;
+}
+
+static __always_inline __u32 scope_number(struct task_struct *task) {
+    return scope_number_of_pid((__u64)BPF_CORE_READ(task, thread_pid));
 }
 
 static __always_inline struct lineage *scope_lineage(struct task_struct *task) {

@@ -119,28 +119,28 @@ static __always_inline __u64 align_region(struct stack_region *region) {
     return region->size_bytes;
 }
 
-/* The helper zeroes what it cannot read, so an absent page costs only itself. */
-static __always_inline void copy_region(struct bpf_dynptr *slot, __u32 offset, const struct stack_region *region) {
-    __u32 max_steps = stack_limit_bytes / PAGE_BYTES + 2 * PAGE_BYTES / CHUNK_BYTES + 2;
-    __u64 address = region->start;
-    __u64 end = address + region->size_bytes;
+struct copy {
+    struct bpf_dynptr *slot;
+    __u64 address;
+    __u64 end;
+    __u32 offset;
+};
 
-    offset -= address;
-    for (__u32 i = 0; i < max_steps && address < end; i++) {
-        if (address % PAGE_BYTES == 0 && end - address >= PAGE_BYTES) {
-            void *page = bpf_dynptr_data(slot, offset + address, PAGE_BYTES);
-            if (!page)
-                return;
-            bpf_probe_read_user(page, PAGE_BYTES, (void *)address);
-            address += PAGE_BYTES;
-        } else {
-            void *chunk = bpf_dynptr_data(slot, offset + address, CHUNK_BYTES);
-            if (!chunk)
-                return;
-            bpf_probe_read_user(chunk, CHUNK_BYTES, (void *)address);
-            address += CHUNK_BYTES;
-        }
-    }
+/* The helper zeroes what it cannot read, so an absent page costs only itself. */
+static long copy_piece(__u32 unused, struct copy *copy) {
+    __u32 size_bytes =
+        copy->address % PAGE_BYTES == 0 && copy->end - copy->address >= PAGE_BYTES ? PAGE_BYTES : CHUNK_BYTES;
+    void *piece;
+
+    if (copy->address >= copy->end)
+        return 1;
+    if (size_bytes == PAGE_BYTES && (piece = bpf_dynptr_data(copy->slot, copy->offset, PAGE_BYTES)))
+        bpf_probe_read_user(piece, PAGE_BYTES, (void *)copy->address);
+    else if ((piece = bpf_dynptr_data(copy->slot, copy->offset, CHUNK_BYTES)))
+        bpf_probe_read_user(piece, CHUNK_BYTES, (void *)copy->address);
+    copy->address += size_bytes;
+    copy->offset += size_bytes;
+    return 0;
 }
 
 /* Adds who the task is and, if `in_kernel`, its call chain there. */
@@ -162,11 +162,12 @@ static __always_inline void capture_task(void *context, struct task_struct *task
     machine_save_registers(task, record);
     uprobed_fix_registers(task, record);
     if (!(record->flags & RECORD_32_BIT))
-        find_regions(task, record);
+        find_regions(record);
 }
 
 /* Writes the draft and the stacks that it names into a ring. */
-static __always_inline void capture_submit(void *ring, struct task_struct *task, struct draft *draft) {
+static __always_inline void submit_to(void *ring, struct draft *draft) {
+    struct task_struct *task = bpf_get_current_task_btf();
     struct record *record = &draft->record;
     __u64 header_bytes = sizeof *record + record->n_kernel_frames * sizeof(__u64);
     __u64 size_bytes = header_bytes;
@@ -195,12 +196,25 @@ static __always_inline void capture_submit(void *ring, struct task_struct *task,
         return;
     }
     bpf_dynptr_write(&slot, 0, draft, header_bytes, 0);
-    __u32 offset = header_bytes;
+    struct copy copy = {&slot, .offset = header_bytes};
     for (int i = 0; i < MAX_REGIONS; i++) {
-        copy_region(&slot, offset, &record->regions[i]);
-        offset += record->regions[i].size_bytes;
+        copy.address = record->regions[i].start;
+        copy.end = copy.address + record->regions[i].size_bytes;
+        bpf_loop(MAX_STACK_BYTES / CHUNK_BYTES, copy_piece, &copy, 0);
     }
-    uprobed_fix_stack(task, &slot, header_bytes, &record->regions[REGION_MAIN]);
+    uprobed_fix_stack(task, &slot, header_bytes, record);
     bpf_ringbuf_submit_dynptr(&slot, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
     count(KERNEL_CAPTURE_NS, bpf_ktime_get_ns() - record->time_ns);
+}
+
+VERIFIED_ONCE int capture_submit(struct draft *draft) {
+    if (draft)
+        submit_to(&samples, draft);
+    return 0;
+}
+
+VERIFIED_ONCE int capture_submit_aside(struct draft *draft) {
+    if (draft)
+        submit_to(&probe_samples, draft);
+    return 0;
 }

@@ -114,3 +114,7 @@ struct task_struct {
 
 /* Keeps the compiler from reasoning about a value, so that the verifier sees the check that follows. */
 #define OPAQUE(value) asm volatile("" : "+r"(value))
+
+/* The verifier checks such a function once, not once for each way into it. It takes any pointer for one that may be
+ * NULL. */
+#define VERIFIED_ONCE __noinline

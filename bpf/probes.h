@@ -114,11 +114,12 @@ static __always_inline void handle_probe(void *context) {
 
     if (!thread)
         return;
+    uprobed_note_hit(task, (struct probe_hit){at.pc, at.sp, cookie.role == ROLE_RETURN ? 0 : read_word(at.sp)});
     charge(thread, cookie, cookie.cost_ns, time_ns);
     if (cookie.role >= ROLE_NEW_TLAB ? !weigh_java(task, thread, cookie, &at, time_ns)
                                      : !weigh_native(task, thread, cookie, &at, time_ns))
         return;
     capture_task(context, task, &thread->draft, false);
-    capture_submit(&probe_samples, task, &thread->draft);
+    capture_submit_aside(&thread->draft);
     charge(thread, cookie, bpf_ktime_get_ns() - time_ns, time_ns);
 }

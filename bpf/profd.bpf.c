@@ -74,7 +74,7 @@ int on_tick(void *context) {
     draft->record.sampler = sampler;
     draft->record.weight = weight_ns;
     capture_task(context, task, draft, machine_in_kernel(&interrupted));
-    capture_submit(&samples, task, draft);
+    capture_submit(draft);
     return 0;
 }
 
@@ -93,7 +93,7 @@ int on_fault(void *context) {
     if (!record->weight)
         return 0;
     capture_task(context, task, draft, false);
-    capture_submit(&probe_samples, task, draft);
+    capture_submit_aside(draft);
     return 0;
 }
 

@@ -43,16 +43,15 @@ static __always_inline bool read_goroutine(__u64 address, struct goroutine *goro
            goroutine->low < goroutine->high && goroutine->machine >= 1 << 16;
 }
 
-static __always_inline void find_go_thread(struct task_struct *task, struct go_thread *go) {
-    __u64 current = read_word(machine_goroutine_slot(task));
+VERIFIED_ONCE bool find_go_thread(__u64 current, struct go_thread *go) {
     struct goroutine other;
 
-    if (!read_goroutine(current, &other))
-        return;
+    if (!go || !read_goroutine(current, &other))
+        return false;
     __u64 machine = other.machine;
     __u64 system = read_word(machine);
     if (!read_goroutine(system, &other) || other.machine != machine)
-        return;
+        return false;
     go->system_low = other.low;
     go->system_high = other.high;
     for (int i = GO_MACHINE_FIRST_WORD; i < GO_MACHINE_FIRST_WORD + GO_MACHINE_WORDS; i++) {
@@ -60,9 +59,10 @@ static __always_inline void find_go_thread(struct task_struct *task, struct go_t
         if (candidate != system && read_goroutine(candidate, &other) && other.machine == machine) {
             go->user = other;
             go->switched = candidate != current;
-            return;
+            break;
         }
     }
+    return true;
 }
 
 static long note_mapping_end(struct task_struct *task, struct vm_area_struct *mapping, __u64 *end) {
@@ -88,7 +88,7 @@ static __always_inline __u64 find_stack_top(struct task_struct *task, const stru
 }
 
 /* The stack pointer that the outermost signal on the alternate stack interrupted, or 0. */
-static __always_inline __u64 find_interrupted_sp(__u64 base, __u64 size, __u64 sp) {
+VERIFIED_ONCE __u64 find_interrupted_sp(__u64 base, __u64 size, __u64 sp) {
     __u64 context = (base + size) & -(__u64)SIGNAL_FRAME_ALIGNMENT;
 
     for (int i = 0; i < MAX_SIGNAL_FRAME_BYTES / SIGNAL_FRAME_ALIGNMENT && context > sp; i++) {
@@ -109,13 +109,13 @@ static __always_inline void set_region(struct record *record, int index, __u64 s
     record->regions[index] = (struct stack_region){sp - RED_ZONE_BYTES, size};
 }
 
-static __always_inline void find_regions(struct task_struct *task, struct record *record) {
+static __always_inline void find_regions_of(struct task_struct *task, struct record *record) {
     __u64 sp = record->registers[R_SP];
     __u64 signal_base = task->sas_ss_sp;
     __u64 signal_size = task->sas_ss_size;
     struct go_thread go = {};
 
-    find_go_thread(task, &go);
+    find_go_thread(read_word(machine_goroutine_slot(task)), &go);
     if (sp - signal_base < signal_size) {
         set_region(record, REGION_SIGNAL, sp, signal_base + signal_size);
         sp = find_interrupted_sp(signal_base, signal_size, sp);
@@ -136,4 +136,10 @@ static __always_inline void find_regions(struct task_struct *task, struct record
         __u64 low = go.user.high - GO_UNKNOWN_DEPTH_BYTES;
         set_region(record, REGION_GOROUTINE, (low > go.user.low ? low : go.user.low) + RED_ZONE_BYTES, go.user.high);
     }
+}
+
+VERIFIED_ONCE int find_regions(struct record *record) {
+    if (record)
+        find_regions_of(bpf_get_current_task_btf(), record);
+    return 0;
 }

@@ -25,7 +25,7 @@ struct {
 } thinners SEC(".maps");
 
 /* The weight that the event stands for, or 0 to drop it. One in about `interval_ns` is kept of each stream. */
-static __always_inline __u64 thin(__u64 stream, __u64 weight, __u64 time_ns, __u64 interval_ns) {
+VERIFIED_ONCE __u64 thin(__u64 stream, __u64 weight, __u64 time_ns, __u64 interval_ns) {
     __u32 index = (stream * 0x9e3779b97f4a7c15 >> 40) % N_THINNERS;
     struct thinner *thinner = bpf_map_lookup_elem(&thinners, &index);
 
@@ -44,8 +44,8 @@ static __always_inline __u64 thin(__u64 stream, __u64 weight, __u64 time_ns, __u
 }
 
 /* The time between samples of a kind that is always on, which a request can shorten for its own processes. */
-static __always_inline __u64 wanted_interval_ns(KindId kind, __u64 usual_ns, const struct record *record) {
-    for (int i = 1; i < MAX_SAMPLERS; i++)
+VERIFIED_ONCE __u64 wanted_interval_ns(KindId kind, __u64 usual_ns, const struct record *record) {
+    for (int i = 1; record && i < MAX_SAMPLERS; i++)
         if (samplers[i].kind == kind && samplers[i].period_ns < usual_ns && sampler_wants(&samplers[i], record))
             usual_ns = samplers[i].period_ns;
     return usual_ns;

@@ -1,6 +1,7 @@
 /*
- * Stacks that are still in the rings. Unwinding touches little of a stack, so it is read where BPF put it. The rings get
- * their room back when no loan is left, or, if that takes too long, by copying those that are. The caller serialises.
+ * Stacks that are still in the rings. Unwinding touches little of a stack, so it is read where BPF put it. The rings
+ * get their room back when no loan is left, or, if that takes too long, by copying those that are. The caller
+ * serialises.
  */
 #pragma once
 

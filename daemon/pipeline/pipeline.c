@@ -9,8 +9,8 @@
 #include "descriptor.h"
 #include "java_probes.h"
 #include "jvm.h"
-#include "lock.h"
 #include "loans.h"
+#include "lock.h"
 
 #define IDLE_DRAIN_NS NS_PER_SECOND
 #define BRISK_DRAIN_NS (100 * NS_PER_MS) /* fast samplers need new periods */
@@ -67,7 +67,8 @@ struct Pipeline {
 };
 
 /* Of `size_bytes`, the last `lent_bytes` stay where they are. */
-static void add_job(Pipeline *pipeline, JobType type, pid_t pid, const void *data, size_t size_bytes, size_t lent_bytes) {
+static void add_job(Pipeline *pipeline, JobType type, pid_t pid, const void *data, size_t size_bytes,
+                    size_t lent_bytes) {
     Item *item = g_malloc(sizeof *item + size_bytes - lent_bytes);
 
     *item = (Item){{.key = pid, .size_bytes = sizeof *item + size_bytes}, type};
@@ -117,7 +118,8 @@ static void on_record(void *context, const struct record *record, size_t size_by
     if (record->type == RECORD_EXIT) {
         add_job(pipeline, JOB_FORGET, (pid_t)record->pid, NULL, 0, 0);
     } else if (!crew_is_full(pipeline->crew, record->pid)) {
-        add_job(pipeline, JOB_RECORD, (pid_t)record->pid, record, size_bytes, size_bytes - sizeof *record - record->n_kernel_frames * sizeof(uint64_t));
+        add_job(pipeline, JOB_RECORD, (pid_t)record->pid, record, size_bytes,
+                size_bytes - sizeof *record - record->n_kernel_frames * sizeof(uint64_t));
     } else {
         Origin *origin = toolkit_sample(&pipeline->toolkit, record, STEP_STACK_DROPPED, pipeline->spare_stack);
 

@@ -89,7 +89,8 @@ static void begin_stack(const Toolkit *toolkit, const struct record *record, Sta
                           record->time_ns, stack);
 }
 
-Origin *target_sample(Target *target, const struct record *record, const uint8_t *bytes, uint64_t lost_ns, Stack *stack) {
+Origin *target_sample(Target *target, const struct record *record, const uint8_t *bytes, uint64_t lost_ns,
+                      Stack *stack) {
     const Toolkit *toolkit = target->toolkit;
 
     begin_stack(toolkit, record, stack);

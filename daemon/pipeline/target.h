@@ -38,7 +38,8 @@ bool target_loads_jvm(const Event *map);
 void target_map(Target *target, const Event *map, bool makes_precise);
 
 /* Unwinds and names a sample. The origin is the target's. Events may have been lost up to `lost_ns`. */
-Origin *target_sample(Target *target, const struct record *record, const uint8_t *bytes, uint64_t lost_ns, Stack *stack);
+Origin *target_sample(Target *target, const struct record *record, const uint8_t *bytes, uint64_t lost_ns,
+                      Stack *stack);
 
 /* The same without a look at the process, for a sample that cannot wait for it. The caller owns the origin. */
 Origin *toolkit_sample(const Toolkit *toolkit, const struct record *record, Step failure, Stack *stack);

@@ -207,8 +207,8 @@ static Step walk_to_root(const Unwinder *unwinder, const Runtimes *runtimes, Wal
     return STEP_TOO_DEEP;
 }
 
-void unwinder_walk(const Unwinder *unwinder, const struct record *record, const uint8_t *bytes, Process *process, const Runtimes *runtimes,
-                   Stack *stack) {
+void unwinder_walk(const Unwinder *unwinder, const struct record *record, const uint8_t *bytes, Process *process,
+                   const Runtimes *runtimes, Stack *stack) {
     Walk walk = walk_begin(record, bytes, process, stack);
     Step step = walk_to_root(unwinder, runtimes, &walk);
 

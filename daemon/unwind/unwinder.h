@@ -15,8 +15,8 @@ Unwinder *unwinder_new(void);
 void unwinder_free(Unwinder *unwinder);
 
 /* Pushes the user frames. `bytes` are those of the record's regions. Any thread may call. */
-void unwinder_walk(const Unwinder *unwinder, const struct record *record, const uint8_t *bytes, Process *process, const Runtimes *runtimes,
-                   Stack *stack);
+void unwinder_walk(const Unwinder *unwinder, const struct record *record, const uint8_t *bytes, Process *process,
+                   const Runtimes *runtimes, Stack *stack);
 
 /* Ends a stack with the root frame of a failure. */
 void unwinder_give_up(const Unwinder *unwinder, Step failure, Stack *stack);

@@ -56,12 +56,20 @@ def native_rows():
         rounds = [[way() for way in ways.values()] for _ in range(ROUNDS)]
         times = dict(zip(ways, map(statistics.median, zip(*rounds))))
         for name in list(ways)[1:]:
-            yield {"What": f"Added to a malloc and its free by {name}", "Figure": times[name] - times["no probe"], "Unit": "ns"}
+            yield {
+                "What": f"Added to a malloc and its free by {name}",
+                "Figure": times[name] - times["no probe"],
+                "Unit": "ns",
+            }
 
         alone = time_pair(neighbour)
         with rig.recording("--kind", "alloc", "--pid", child.pid, "--budget", 100):
             time_pair(child)
-            yield {"What": "Another process on the same libc meanwhile", "Figure": time_pair(neighbour) / alone, "Unit": "times as long"}
+            yield {
+                "What": "Another process on the same libc meanwhile",
+                "Figure": time_pair(neighbour) / alone,
+                "Unit": "times as long",
+            }
         slowdown = python_rounds(rig, "--kind", "alloc") / python_rounds(rig)
         yield {"What": "`PYTHONMALLOC=malloc python3` under `alloc`", "Figure": slowdown, "Unit": "times as long"}
 
@@ -73,7 +81,9 @@ def is_probe_work(sample):
 def java_rows():
     """The probes' time is found by sampling the JVM, in a second window, since those samples cost the daemon too."""
     with new_rig() as rig:
-        child = rig.start("--frequency", 49, config="faults = off").spawn(*jdks()[0].javac_loop(600, rig.directory, FIXED_HEAP))
+        child = rig.start("--frequency", 49, config="faults = off").spawn(
+            *jdks()[0].javac_loop(600, rig.directory, FIXED_HEAP)
+        )
         time.sleep(WARM_UP_SECONDS)
         meter = Meter(rig)
         time.sleep(SECONDS)
@@ -81,8 +91,16 @@ def java_rows():
         allocated = rig.json("top", "--kind", "alloc", "--since", SECONDS)["total"] / SECONDS
         profile = rig.record("--pid", child.pid, "--seconds", SECONDS, "--frequency", 4000)
         yield {"What": "javac allocates", "Figure": allocated / 1e6, "Unit": "MB/s"}
-        yield {"What": "Its probes take", "Figure": profile.weight(is_probe_work) / 1e7 / SECONDS, "Unit": "% of a core"}
-        yield {"What": "The daemon takes, CPU samples included", "Figure": daemon * 100 / SECONDS, "Unit": "% of a core"}
+        yield {
+            "What": "Its probes take",
+            "Figure": profile.weight(is_probe_work) / 1e7 / SECONDS,
+            "Unit": "% of a core",
+        }
+        yield {
+            "What": "The daemon takes, CPU samples included",
+            "Figure": daemon * 100 / SECONDS,
+            "Unit": "% of a core",
+        }
 
         rig.stop()
         _, seconds = async_profiler_cost(rig.start(config="jvm.alloc = off"), child.pid, "event=alloc")

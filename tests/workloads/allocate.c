@@ -57,12 +57,14 @@ DISTINCT static void *mix(void *totals) {
     unsigned seed = gettid();
 
     for (double end = seconds_of(CLOCK_MONOTONIC) + amount; seconds_of(CLOCK_MONOTONIC) < end;)
-        for (int i = 0; i < 5; i++)
+        for (int i = 0; i < 5; i++) {
             ((atomic_size_t *)totals)[i] += sites[i](32 + rand_r(&seed) % 2000);
+            spin(10000);
+        }
     return NULL;
 }
 
-/* In two threads and a forked child. */
+/* In two threads and a forked child, with a few microseconds of work between the calls. */
 static void mode_mix(void) {
     size_t *totals = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pthread_t thread;
