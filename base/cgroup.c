@@ -41,9 +41,13 @@ const char *cgroup_strerror(int error) {
     return error == -ENOENT ? "there is no such cgroup" : g_strerror(-error);
 }
 
-char *cgroup_path_of_id(uint64_t id) {
-    const char *root = mount_point();
-    scoped_fd root_fd = open_directory(root);
+const char *cgroup_root(bool is_legacy) {
+    return is_legacy ? "/sys/fs/cgroup/pids" : mount_point();
+}
+
+char *cgroup_path_of_id(uint64_t id, bool is_legacy) {
+    const char *root = cgroup_root(is_legacy);
+    scoped_fd root_fd = id ? open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     g_autofree struct file_handle *handle = g_malloc(sizeof *handle + sizeof id);
 
     *handle = (struct file_handle){.handle_bytes = sizeof id, .handle_type = FILEID_KERNFS};
@@ -56,23 +60,6 @@ char *cgroup_path_of_id(uint64_t id) {
     if (!directory || !g_str_has_prefix(directory, root))
         return NULL;
     return g_strdup(directory[strlen(root)] ? directory + strlen(root) : "/");
-}
-
-char *cgroup_path_of_descriptor(int fd) {
-    struct stat status;
-
-    return fstat(fd, &status) < 0 ? NULL : cgroup_path_of_id(status.st_ino);
-}
-
-char *cgroup_path_of_process(pid_t pid) {
-    g_autofree char *file = g_strdup_printf("/proc/%d/cgroup", pid);
-    g_autofree char *text = descriptor_load_text(AT_FDCWD, file);
-    g_auto(GStrv) lines = g_strsplit(text ? text : "", "\n", -1);
-
-    for (char **line = lines; *line; line++)
-        if (g_str_has_prefix(*line, "0::"))
-            return g_strdup(*line + strlen("0::"));
-    return NULL;
 }
 
 bool cgroup_is_within(const char *path, const char *ancestor) {

@@ -9,9 +9,10 @@
 int cgroup_open(const char *name);
 const char *cgroup_strerror(int error);
 
-/* Each is NULL if there is no such cgroup. */
-char *cgroup_path_of_descriptor(int fd);
-char *cgroup_path_of_id(uint64_t id);
-char *cgroup_path_of_process(pid_t pid);
+/* Where the hierarchy is mounted. The legacy one is that of the `pids` controller on a hybrid layout. */
+const char *cgroup_root(bool is_legacy);
+
+/* NULL if there is no such cgroup. */
+char *cgroup_path_of_id(uint64_t id, bool is_legacy);
 
 bool cgroup_is_within(const char *path, const char *ancestor);

@@ -23,17 +23,19 @@ static inline uint64_t clock_read_ns(clockid_t clock) {
     return clock_to_ns(time);
 }
 
-/* The clock that samples carry. */
+/* The clock that samples carry: the time since the machine started. */
 static inline uint64_t clock_now_ns(void) {
-    return clock_read_ns(CLOCK_MONOTONIC);
+    return clock_read_ns(CLOCK_BOOTTIME);
 }
 
-/* What to add to a sample's time to get the time since 1970. */
+/* What to add to it to get the time since 1970. */
 static inline int64_t clock_wall_offset_ns(void) {
     return (int64_t)(clock_read_ns(CLOCK_REALTIME) - clock_now_ns());
 }
 
-/* What to add to it to get the time since the machine started, suspensions included. */
-static inline int64_t clock_boot_offset_ns(void) {
-    return (int64_t)(clock_read_ns(CLOCK_BOOTTIME) - clock_now_ns());
+/* The same in whole milliseconds, which stays the same until somebody sets the clock. A reading is never too large. */
+static inline int64_t clock_steady_offset_ns(void) {
+    int64_t first_ns = clock_wall_offset_ns(), second_ns = clock_wall_offset_ns();
+
+    return ((first_ns > second_ns ? first_ns : second_ns) / (int64_t)NS_PER_MS + 1) * (int64_t)NS_PER_MS;
 }

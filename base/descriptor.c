@@ -5,6 +5,9 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "clock.h"
+#include "table.h"
+
 int descriptor_read(int fd, uint64_t offset, void *buffer, size_t size) {
     ssize_t n_read = pread(fd, buffer, size, (off_t)offset);
 
@@ -50,6 +53,12 @@ char *descriptor_load_rest(int fd) {
     while ((n_read = read(fd, buffer, sizeof buffer)) > 0)
         g_string_append_len(text, buffer, n_read);
     return n_read < 0 ? NULL : g_string_free(g_steal_pointer(&text), FALSE);
+}
+
+uint64_t descriptor_stamp(int fd) {
+    struct stat status;
+
+    return fstat(fd, &status) < 0 ? 0 : table_mix(table_mix(0, status.st_size), clock_to_ns(status.st_mtim));
 }
 
 char *descriptor_path(int fd) {

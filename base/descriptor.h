@@ -28,11 +28,17 @@ char *descriptor_load_string(int fd, uint64_t offset, size_t max_length);
 char *descriptor_load_text(int directory_fd, const char *path);
 char *descriptor_load_rest(int fd);
 
+/* A number that changes with the file's size and its time of modification. */
+uint64_t descriptor_stamp(int fd);
+
 /* The path that the kernel gives for a descriptor, or NULL. */
 char *descriptor_path(int fd);
 
 /* Opens for reading what an O_PATH descriptor names, if that is a regular file. Opening anything else can act on it. */
 int descriptor_open_regular(int path_fd);
+
+/* The files as the rest of the machine sees them, from within a container or a sandbox too. */
+#define HOST_ROOT "/proc/1/root"
 
 /* Opens a regular file as a process with the root `root_fd` would find it. No link leads out of that root. */
 int descriptor_open_in_root(int root_fd, const char *path);

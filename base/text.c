@@ -24,3 +24,9 @@ char *text_harmless(const char *text) {
     }
     return g_string_free(result, FALSE);
 }
+
+char *text_plain(const char *text) {
+    g_autofree char *plain = g_utf8_normalize(text, -1, G_NORMALIZE_ALL);
+
+    return g_strstrip(g_ascii_strdown(plain ? plain : "", -1));
+}

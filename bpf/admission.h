@@ -5,20 +5,23 @@
 #include "record.h"
 
 enum {
-    MAX_PID_NAMESPACE_LEVEL = 32
+    MAX_NAMESPACE_LEVEL = 32,
+    MAX_CGROUP_LEVEL = 64,
+    MAX_VERDICTS = 4096,
 };
 
 #define INITIAL_PID_NAMESPACE_INODE 0xeffffffcU
 
 const volatile __u32 pid_namespace_inode;
-const volatile __u32 n_scope_cgroups;
+const volatile bool scope_by_cgroup;
 const volatile bool scope_by_lineage;
+bool has_rules; /* the settings include or exclude something */
 
 struct {
-    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+    __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, MAX_CGROUPS);
-    __type(key, __u32);
-    __type(value, __u32);
+    __type(key, __u64);
+    __type(value, bool);
 } scope_cgroups SEC(".maps");
 
 struct {
@@ -28,12 +31,20 @@ struct {
     __type(value, struct lineage);
 } lineages SEC(".maps");
 
+/* What the rules say of each cgroup. They go by names, which only the daemon can match. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, MAX_VERDICTS);
+    __type(key, struct cgroups);
+    __type(value, __u32);
+} verdicts SEC(".maps");
+
 /* The number of a `struct pid` in the daemon's PID namespace, or 0 if it has none. */
 VERIFIED_ONCE __u32 scope_number_of_pid(__u64 address) {
     struct pid *pid = (struct pid *)address;
     __u32 level = BPF_CORE_READ(pid, level);
 
-    for (__u32 i = 0; i <= level && i <= MAX_PID_NAMESPACE_LEVEL; i++) {
+    for (__u32 i = 0; i <= level && i <= MAX_NAMESPACE_LEVEL; i++) {
         struct upid *number = (void *)pid + bpf_core_field_offset(pid->numbers) + i * bpf_core_type_size(struct upid);
 
         if (BPF_CORE_READ(number, ns, ns.inum) == pid_namespace_inode)
@@ -43,6 +54,8 @@ VERIFIED_ONCE __u32 scope_number_of_pid(__u64 address) {
 }
 
 static __always_inline __u32 scope_number(struct task_struct *task) {
+    if (pid_namespace_inode == INITIAL_PID_NAMESPACE_INODE)
+        return task->pid;
     return scope_number_of_pid((__u64)BPF_CORE_READ(task, thread_pid));
 }
 
@@ -50,12 +63,58 @@ static __always_inline struct lineage *scope_lineage(struct task_struct *task) {
     return bpf_task_storage_get(&lineages, task->group_leader, NULL, 0);
 }
 
-/* For the current task. */
-static __always_inline bool scope_admits(const struct lineage *lineage) {
+VERIFIED_ONCE bool scope_has_cgroup(__u64 address) {
+    struct cgroup *cgroup = (struct cgroup *)address;
+
+    for (int i = 0; i < MAX_CGROUP_LEVEL && cgroup; i++) {
+        __u64 id = BPF_CORE_READ(cgroup, kn, id);
+
+        if (bpf_map_lookup_elem(&scope_cgroups, &id))
+            return true;
+        cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+    }
+    return false;
+}
+
+static __always_inline bool scope_admits(struct task_struct *task, const struct lineage *lineage) {
     if (scope_by_lineage && lineage && lineage->in_scope)
         return true;
-    for (__u32 i = 0; i < n_scope_cgroups && i < MAX_CGROUPS; i++)
-        if (bpf_current_task_under_cgroup(&scope_cgroups, i) == 1)
-            return true;
-    return !scope_by_lineage && !n_scope_cgroups;
+    return scope_by_cgroup ? scope_has_cgroup((__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp)) : !scope_by_lineage;
+}
+
+static __always_inline struct cgroups cgroups_of(struct task_struct *task) {
+    struct css_set *set = task->cgroups;
+    struct cgroups cgroups = {set->dfl_cgrp->kn->id};
+    struct cgroup_subsys_state *pids = NULL;
+
+    if (bpf_core_enum_value_exists(enum cgroup_subsys_id, pids_cgrp_id))
+        bpf_probe_read_kernel(&pids, sizeof(void *),
+                              (void *)set + bpf_core_field_offset(set->subsys) +
+                                  bpf_core_enum_value(enum cgroup_subsys_id, pids_cgrp_id) * sizeof(void *));
+    struct cgroup *cgroup = pids ? BPF_CORE_READ(pids, cgroup) : NULL;
+    if (cgroup && BPF_CORE_READ(cgroup, root, hierarchy_id))
+        cgroups.legacy = BPF_CORE_READ(cgroup, kn, id);
+    return cgroups;
+}
+
+/* Starts a record with no more than the task's numbers, unless it is outside the scope. */
+static __always_inline enum verdict admit(struct task_struct *task, __u64 time_ns, struct record *record) {
+    struct lineage *lineage = scope_lineage(task);
+    struct task_struct *leader = task->group_leader;
+    __u32 pid = scope_admits(task, lineage) ? scope_number(leader) : -1;
+
+    if (pid == -1 || (!pid && pid_namespace_inode != INITIAL_PID_NAMESPACE_INODE))
+        return VERDICT_OUTSIDE;
+    __builtin_memset(record, 0, sizeof *record);
+    record->pid = pid;
+    record->tid = task->pid == task->tgid ? pid : scope_number(task);
+    record->time_ns = time_ns;
+    record->start_time_ns = leader->start_boottime;
+    record->cgroups = cgroups_of(task);
+    if (lineage)
+        __builtin_memcpy(record->commands, lineage->commands, sizeof record->commands);
+    if (!has_rules)
+        return VERDICT_ADMITTED;
+    const __u32 *verdict = bpf_map_lookup_elem(&verdicts, &record->cgroups);
+    return verdict ? *verdict : VERDICT_UNKNOWN;
 }

@@ -1,7 +1,7 @@
 /* The capture routine that every trigger shares: who the task is, its call chain in the kernel, and its live stack. */
 #pragma once
 
-#include "admission.h"
+#include "owner.h"
 #include "regions.h"
 #include "uprobed.h"
 
@@ -18,6 +18,7 @@ enum context {
     CONTEXT_TICK,
     CONTEXT_FAULT,
     CONTEXT_TRACEPOINT,
+    CONTEXT_INSPECTION, /* the daemon makes one at a time */
     N_CONTEXTS,
 };
 
@@ -55,7 +56,7 @@ static __always_inline void count(enum kernel_counter counter, __u64 amount) {
 }
 
 static __always_inline bool sampler_wants(const struct sampler_settings *settings, const struct record *record) {
-    if (settings->pid && settings->pid != record->pid)
+    if ((settings->pid && settings->pid != record->pid) || (settings->uid && settings->uid != record->owner.uid))
         return false;
     for (int i = 0; i < MAX_COMMANDS; i++)
         if (record->commands[i] == settings->command)
@@ -67,26 +68,37 @@ static __always_inline struct draft *draft_of(__u32 context) {
     return bpf_map_lookup_elem(&drafts, &context);
 }
 
+/* Until the answer comes, the cgroups count as excluded. */
+static __always_inline void ask_for_verdict(struct record *record) {
+    __u32 meanwhile = VERDICT_EXCLUDED;
+
+    record->type = RECORD_QUESTION;
+    bpf_map_update_elem(&verdicts, &record->cgroups, &meanwhile, BPF_NOEXIST);
+    if (bpf_ringbuf_output(&samples, record, RECORD_HEAD_BYTES, BPF_RB_FORCE_WAKEUP))
+        bpf_map_delete_elem(&verdicts, &record->cgroups);
+}
+
+VERIFIED_ONCE bool capture_admit(__u64 time_ns, struct record *record) {
+    struct task_struct *task = bpf_get_current_task_btf();
+    enum verdict verdict = record ? admit(task, time_ns, record) : VERDICT_OUTSIDE;
+
+    if (record && verdict == VERDICT_UNKNOWN)
+        ask_for_verdict(record);
+    if (record && verdict == VERDICT_ADMITTED)
+        record->owner = owner_of(task);
+    return verdict == VERDICT_ADMITTED;
+}
+
 /* Starts a record of the current task. False if the daemon may not see it. */
-static __always_inline bool capture_begin(struct task_struct *task, __u64 time_ns, struct draft *draft) {
-    struct lineage *lineage = scope_lineage(task);
-    struct task_struct *leader = task->group_leader;
+static __always_inline bool capture_begin(__u64 time_ns, struct draft *draft) {
+    return draft && capture_admit(time_ns, &draft->record);
+}
 
-    if (!scope_admits(lineage))
-        return false;
-    __u32 pid = scope_number(leader);
-    if (!draft || (!pid && (task->pid || pid_namespace_inode != INITIAL_PID_NAMESPACE_INODE)))
-        return false;
-
-    struct record *record = &draft->record;
-    __builtin_memset(record, 0, sizeof *record);
-    record->pid = pid;
-    record->tid = task->pid == task->tgid ? pid : scope_number(task);
-    record->time_ns = time_ns;
-    record->start_time_ns = leader->start_boottime;
-    if (lineage)
-        __builtin_memcpy(record->commands, lineage->commands, sizeof record->commands);
-    return true;
+static __always_inline void name_task(struct task_struct *task, struct record *record) {
+    record->exec_id = task->self_exec_id;
+    record->flags |= task->mm ? 0 : RECORD_NO_MEMORY;
+    bpf_probe_read_kernel_str(record->thread, sizeof record->thread, task->comm);
+    bpf_probe_read_kernel_str(record->comm, sizeof record->comm, task->group_leader->comm);
 }
 
 /* The daemon must read a process that it has not met while that process still lives. */
@@ -147,10 +159,7 @@ static long copy_piece(__u32 unused, struct copy *copy) {
 static __always_inline void capture_task(void *context, struct task_struct *task, struct draft *draft, bool in_kernel) {
     struct record *record = &draft->record;
 
-    record->exec_id = task->self_exec_id;
-    record->cgroup_id = bpf_get_current_cgroup_id();
-    bpf_get_current_comm(record->thread, sizeof record->thread);
-    bpf_probe_read_kernel_str(record->comm, sizeof record->comm, task->group_leader->comm);
+    name_task(task, record);
     if (in_kernel) {
         long size = bpf_get_stack(context, draft->kernel_frames, sizeof draft->kernel_frames, 0);
         record->n_kernel_frames = size > 0 ? size / sizeof(__u64) : 0;
@@ -204,7 +213,7 @@ static __always_inline void submit_to(void *ring, struct draft *draft) {
     }
     uprobed_fix_stack(task, &slot, header_bytes, record);
     bpf_ringbuf_submit_dynptr(&slot, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
-    count(KERNEL_CAPTURE_NS, bpf_ktime_get_ns() - record->time_ns);
+    count(KERNEL_CAPTURE_NS, now_ns() - record->time_ns);
 }
 
 VERIFIED_ONCE int capture_submit(struct draft *draft) {

@@ -56,7 +56,72 @@ struct uprobe_task {
     struct return_instance *return_instances;
 };
 
+typedef struct {
+    __u32 val;
+} kuid_t, kgid_t;
+
+struct user_namespace {
+    struct user_namespace *parent;
+    int level;
+    kuid_t owner;
+};
+
+struct cred {
+    kuid_t uid, euid, suid;
+    kgid_t gid, egid, sgid;
+    struct {
+        __u64 bits;
+    } cap_permitted;
+    struct user_namespace *user_ns;
+};
+
+enum task_dumpable {
+    TASK_DUMPABLE_OFF
+};
+
+/* Where newer kernels keep what older ones have in mm_struct. */
+struct task_exec_state {
+    enum task_dumpable dumpable;
+    struct user_namespace *user_ns;
+};
+
+struct kernfs_node {
+    __u64 id;
+};
+
+struct cgroup_root {
+    int hierarchy_id;
+};
+
+enum cgroup_subsys_id {
+    pids_cgrp_id
+};
+
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+    struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+    struct cgroup_subsys_state self;
+    struct kernfs_node *kn;
+    struct cgroup_root *root;
+};
+
+struct css_set {
+    struct cgroup_subsys_state *subsys[1];
+    struct cgroup *dfl_cgrp;
+};
+
+struct mm_struct___bitmap {
+    struct {
+        unsigned long bits;
+    } flags;
+};
+
 struct mm_struct {
+    unsigned long flags;
+    struct user_namespace *user_ns;
     struct uprobes_state uprobes_state;
     unsigned long start_code;
     unsigned long start_stack;
@@ -108,6 +173,19 @@ struct task_struct {
     __u64 self_exec_id;
     struct uprobe_task *utask;
     struct thread_struct thread;
+    int exit_code;
+    const struct cred *real_cred;
+    struct css_set *cgroups;
+    struct task_exec_state *exec_state;
+};
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
 };
 
 #pragma clang attribute pop
@@ -118,3 +196,6 @@ struct task_struct {
 /* The verifier checks such a function once, not once for each way into it. It takes any pointer for one that may be
  * NULL. */
 #define VERIFIED_ONCE __noinline
+
+/* The clock that records carry. It goes on while the machine is suspended, and is never set. */
+#define now_ns bpf_ktime_get_boot_ns

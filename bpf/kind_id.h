@@ -6,5 +6,9 @@ typedef enum {
     KIND_ALLOC,
     KIND_LIVE,
     KIND_FAULTS,
+    /* The timeline. */
+    KIND_PROCESS,
+    KIND_JVM,
+    KIND_LOSS,
     N_KINDS,
 } KindId;

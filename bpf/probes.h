@@ -55,7 +55,7 @@ static __always_inline bool weigh_java(struct task_struct *task, struct probed_t
                                                                     read_word(at->arguments[4] + cookie.detail))
                                                 : tlab_weigh(&thread->tlab, size_bytes);
 
-    if (!weight || !capture_begin(task, time_ns, &thread->draft))
+    if (!weight || !capture_begin(time_ns, &thread->draft))
         return false;
     record->kind = KIND_ALLOC;
     record->size_bytes = size_bytes;
@@ -96,7 +96,7 @@ static __always_inline bool weigh_native(struct task_struct *task, struct probed
                       sampler->period_ns * CALL_SITE_SLOWDOWN);
         thread->outer.sample_ns = weight ? time_ns : 0;
     }
-    if (!weight || !capture_begin(task, time_ns, &thread->draft))
+    if (!weight || !capture_begin(time_ns, &thread->draft))
         return false;
     record->kind = sampler->kind;
     record->sampler = owner;
@@ -109,7 +109,7 @@ static __always_inline void handle_probe(void *context) {
     struct task_struct *task = bpf_get_current_task_btf();
     struct probed_thread *thread = bpf_task_storage_get(&probed_threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
     union probe_cookie cookie = {.bits = bpf_get_attach_cookie(context)};
-    __u64 time_ns = bpf_ktime_get_ns();
+    __u64 time_ns = now_ns();
     struct machine_call at = machine_read_call(context);
 
     if (!thread)
@@ -121,5 +121,5 @@ static __always_inline void handle_probe(void *context) {
         return;
     capture_task(context, task, &thread->draft, false);
     capture_submit_aside(&thread->draft);
-    charge(thread, cookie, bpf_ktime_get_ns() - time_ns, time_ns);
+    charge(thread, cookie, now_ns() - time_ns, time_ns);
 }

@@ -1,4 +1,5 @@
 /* The triggers. */
+#include "notices.h"
 #include "probes.h"
 
 #include <bpf/bpf_tracing.h>
@@ -56,7 +57,7 @@ SEC("perf_event")
 int on_tick(void *context) {
     struct task_struct *task = bpf_get_current_task_btf();
     __u64 sampler = bpf_get_attach_cookie(context);
-    __u64 time_ns = bpf_ktime_get_ns();
+    __u64 time_ns = now_ns();
     struct machine_registers interrupted;
 
     OPAQUE(sampler);
@@ -69,7 +70,7 @@ int on_tick(void *context) {
         return 0;
 
     struct draft *draft = draft_of(CONTEXT_TICK);
-    if (!capture_begin(task, time_ns, draft) || !sampler_wants(&samplers[sampler], &draft->record))
+    if (!capture_begin(time_ns, draft) || !sampler_wants(&samplers[sampler], &draft->record))
         return 0;
     draft->record.sampler = sampler;
     draft->record.weight = weight_ns;
@@ -82,9 +83,9 @@ SEC("perf_event")
 int on_fault(void *context) {
     struct task_struct *task = bpf_get_current_task_btf();
     struct draft *draft = draft_of(CONTEXT_FAULT);
-    __u64 time_ns = bpf_ktime_get_ns();
+    __u64 time_ns = now_ns();
 
-    if (!capture_begin(task, time_ns, draft) || !has_user_stack(task))
+    if (!capture_begin(time_ns, draft) || !has_user_stack(task))
         return 0;
     struct record *record = &draft->record;
     record->kind = KIND_FAULTS;
@@ -111,6 +112,14 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child) {
         struct lineage copy = *lineage;
         bpf_task_storage_get(&lineages, child, &copy, BPF_LOCAL_STORAGE_GET_F_CREATE);
     }
+    if (child->pid == child->tgid)
+        notice_send(child, RECORD_START);
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(on_exec) {
+    notice_send(bpf_get_current_task_btf(), RECORD_EXEC);
     return 0;
 }
 
@@ -118,13 +127,23 @@ SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_task_exit) {
     struct task_struct *task = bpf_get_current_task_btf();
 
-    if (task->signal->live.counter)
+    if (!task->signal->live.counter)
+        notice_send(task, RECORD_EXIT);
+    return 0;
+}
+
+/* Writes the head of a record for a live thread, with the verdict on it as its weight. */
+SEC("iter/task")
+int on_inspection(struct bpf_iter__task *context) {
+    struct draft *draft = draft_of(CONTEXT_INSPECTION);
+    struct task_struct *task = context->task;
+
+    if (!draft || !task || (task->flags & PF_EXITING))
         return 0;
-    struct draft *draft = draft_of(CONTEXT_TRACEPOINT);
-    if (!capture_begin(task, bpf_ktime_get_ns(), draft))
-        return 0;
-    draft->record.type = RECORD_EXIT;
-    /* At once, so that the daemon lets go of the process's files before anyone unmounts them. */
-    bpf_ringbuf_output(&samples, &draft->record, sizeof draft->record, BPF_RB_FORCE_WAKEUP);
+    struct record *record = &draft->record;
+    record->weight = admit(task, now_ns(), record);
+    record->owner = task->mm ? owner_of(task) : NO_OWNER;
+    name_task(task, record);
+    bpf_seq_write(context->meta->seq, record, RECORD_HEAD_BYTES);
     return 0;
 }

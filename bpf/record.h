@@ -10,7 +10,7 @@ enum {
     MAX_KERNEL_FRAMES = 127, /* the kernel's own limit, perf_event_max_stack */
     MAX_STACK_BYTES = 1 << 20,
     MAX_CGROUPS = 32,
-    MAX_SAMPLERS = 17, /* the one that is always on, and those of requests */
+    MAX_SAMPLERS = 33, /* the one that is always on, and those of requests */
     MAX_COMMANDS = 4,  /* how deep `profctl -- COMMAND` can nest */
     COMM_BYTES = 16,
 };
@@ -22,7 +22,33 @@ enum {
 
 enum record_type {
     RECORD_SAMPLE,
-    RECORD_EXIT, /* the last thread of a process is exiting */
+    /* The others have only a head. */
+    RECORD_START,
+    RECORD_EXEC,
+    RECORD_EXIT,     /* the last thread of a process is exiting. Its weight is the status, as wait(2) gives it. */
+    RECORD_GONE,     /* the same, of a process that is excluded */
+    RECORD_QUESTION, /* its cgroups need a verdict */
+};
+
+enum verdict {
+    VERDICT_ADMITTED,
+    VERDICT_EXCLUDED, /* by the settings */
+    VERDICT_UNKNOWN,  /* whether they exclude it */
+    VERDICT_OUTSIDE,  /* of what the daemon is confined to */
+};
+
+struct cgroups {
+    __u64 unified;
+    __u64 legacy; /* in the hierarchy of the `pids` controller, if that is of version 1 */
+};
+
+#define NO_ID 0xffffffffU
+#define NO_OWNER ((struct owner){NO_ID, NO_ID})
+
+/* The user who may read a task. */
+struct owner {
+    __u32 uid;
+    __u32 gid; /* NO_ID for any */
 };
 
 enum record_flags {
@@ -32,6 +58,7 @@ enum record_flags {
     RECORD_STACK_CUT = 1 << 3,     /* the stack is larger than the limit on a copy */
     RECORD_STACK_DROPPED = 1 << 4, /* the ring had no room for the stack */
     RECORD_GOROUTINE = 1 << 5,     /* `goroutine` is set */
+    RECORD_NO_MEMORY = 1 << 6,     /* the task has no address space, or no longer */
 };
 
 enum region {
@@ -55,14 +82,15 @@ struct record {
     __u16 n_kernel_frames;
     __u32 pid; /* as the daemon's namespace numbers it */
     __u32 tid;
-    __u64 time_ns; /* CLOCK_MONOTONIC */
+    __u64 time_ns; /* CLOCK_BOOTTIME */
     __u64 weight;
     __u64 size_bytes;    /* of what was allocated */
     __u64 java_class;    /* the address of its Klass */
-    __u64 start_time_ns; /* of the process, CLOCK_BOOTTIME */
+    __u64 start_time_ns; /* of the process */
     __u64 exec_id;
     __u64 start_stack; /* where the main thread's stack pointer was at exec */
-    __u64 cgroup_id;
+    struct cgroups cgroups;
+    struct owner owner;
     __u32 commands[MAX_COMMANDS];
     char comm[COMM_BYTES];
     char thread[COMM_BYTES];
@@ -75,6 +103,8 @@ struct record {
     struct stack_region regions[MAX_REGIONS];
 };
 
+#define RECORD_HEAD_BYTES __builtin_offsetof(struct record, registers)
+
 /* What a task inherits from its parent. */
 struct lineage {
     __u32 in_scope;               /* it descends from a process that the daemon was confined to */
@@ -86,6 +116,7 @@ struct sampler_settings {
     __u64 epoch_ns;  /* when the sampler started */
     __u32 pid;       /* if not 0, it samples only this process */
     __u32 command;   /* if not 0, it samples only this command */
+    __u32 uid;       /* if not 0, it samples only what this user owns */
     __u32 kind;
 
     /* For probes on allocators. */
@@ -99,6 +130,7 @@ enum kernel_counter {
     KERNEL_SAMPLES_TAKEN,
     KERNEL_SAMPLES_LOST,
     KERNEL_BLOCKS_LOST,
+    KERNEL_NOTICES_LOST,
     KERNEL_CAPTURE_NS,
     N_KERNEL_COUNTERS,
 };

@@ -9,7 +9,7 @@
 
 #include "machine_x86_64.h"
 
-const volatile __u32 stack_limit_bytes;
+__u32 stack_limit_bytes;
 
 /* The start of Go's `g`, the same in every release with a register ABI. */
 struct goroutine {

@@ -20,7 +20,16 @@ static const struct {
     {"seconds", TIMES, 1e9},   {"bytes", SIZES, 1},
 };
 
+static char *format_date(int64_t time_ms) {
+    g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(time_ms / 1000);
+    g_autofree char *seconds = time ? g_date_time_format(time, "%F %T") : NULL;
+
+    return g_strdup_printf("%s.%03d", seconds ? seconds : "?", (int)(time_ms % 1000));
+}
+
 char *amount_format(int64_t value, const char *unit) {
+    if (g_str_equal(unit, "date"))
+        return format_date(value / 1000000);
     for (size_t i = 0; value && i < G_N_ELEMENTS(UNITS); i++) {
         const Scale *scale = UNITS[i].scales;
         double amount = (double)value * UNITS[i].size;

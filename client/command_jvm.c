@@ -5,6 +5,7 @@
 #include "link.h"
 #include "message.h"
 #include "output.h"
+#include "timeline_view.h"
 
 typedef struct {
     char *pid, *save, *baseline, *heap_dump, *limit;
@@ -21,12 +22,12 @@ static void options_clear(Options *options) {
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
 
-static int check_options(Options *options) {
+static int check_options(Options *options, bool is_past) {
     options->wants_histogram |= options->save || options->baseline;
     if (!options->pid)
         return message_usage("which JVM? (give --pid; `profctl ps` lists them)");
-    if (options->wants_histogram + options->query.with_compiled + (options->heap_dump != NULL) > 1)
-        return message_usage("give only one of --compiled, --histogram and --heap-dump");
+    if (options->wants_histogram + options->query.with_compiled + (options->heap_dump != NULL) + is_past > 1)
+        return message_usage("give only one of --compiled, --histogram, --heap-dump and a time");
     if (options->heap_dump && (g_str_equal(options->heap_dump, "-") || !*options->heap_dump ||
                                (g_file_test(options->heap_dump, G_FILE_TEST_EXISTS) &&
                                 !g_file_test(options->heap_dump, G_FILE_TEST_IS_REGULAR))))
@@ -115,11 +116,13 @@ int command_jvm(char **argv, const char *summary) {
     g_auto(Question) question = {0};
     g_autoptr(Wire__Response) response = NULL;
 
-    int r = question_parse(argv, summary, ASKS_JSON, entries, &question);
+    int r = question_parse(argv, summary, ASKS_PAST | ASKS_JSON, entries, &question);
     if (r >= 0)
-        r = check_options(&options);
+        r = check_options(&options, question.since_ns || question.until_ns);
     if (r < 0)
         return r;
+    if (question.since_ns || question.until_ns)
+        return timeline_show_jvm(&question, options.query.pid);
     if (options.wants_histogram || options.heap_dump)
         return options.heap_dump ? dump_heap(&question, &options) : show_histogram(&question, &options);
     r = ask(&question, &options.query, &response);

@@ -3,6 +3,7 @@
 #include "message.h"
 #include "sheet.h"
 #include "sorted.h"
+#include "timeline_view.h"
 
 static const Column COLUMNS[] = {
     {"pid", "PID"},
@@ -14,6 +15,9 @@ static const Column COLUMNS[] = {
     {"samples", "SAMPLES"},
     {"complete_percent", "COMPLETE"},
     {"named_percent", "NAMED"},
+    {"unit", "UNIT", .max_length = 32},
+    {"container", "CONTAINER", .max_length = 32},
+    {"pod", "POD"},
     {"runtime", "RUNTIME"},
     {"note", "NOTE"},
     {NULL},
@@ -24,13 +28,15 @@ static int compare_cpu(const void *a, const void *b) {
 }
 
 static json_t *describe(const Wire__Process *process, uint64_t duration_ns) {
-    return json_pack("{si so sb si so sI sI so so so so}", "pid", process->pid, "comm", sheet_text(process->comm),
-                     "running", process->running, "threads", process->n_threads, "cpu_percent",
-                     sheet_percent((double)process->cpu_ns, (double)duration_ns), "cpu_ns", (json_int_t)process->cpu_ns,
-                     "samples", (json_int_t)process->n_samples, "complete_percent",
+    return json_pack("{si so sb si so sI sI so so so so so so so so sI}", "pid", process->pid, "comm",
+                     sheet_text(process->comm), "running", process->running, "threads", process->n_threads,
+                     "cpu_percent", sheet_percent((double)process->cpu_ns, (double)duration_ns), "cpu_ns",
+                     (json_int_t)process->cpu_ns, "samples", (json_int_t)process->n_samples, "complete_percent",
                      sheet_percent((double)process->n_complete, (double)process->n_samples), "named_percent",
                      sheet_percent((double)process->n_named, (double)process->n_samples), "runtime",
-                     sheet_text(process->runtime), "note", sheet_text(process->note));
+                     sheet_text(process->runtime), "note", sheet_text(process->note), "unit", sheet_text(process->unit),
+                     "container", sheet_text(process->container), "container_id", sheet_text(process->container_id),
+                     "pod", sheet_text(process->pod), "started_ns", (json_int_t)process->started_ns);
 }
 
 int command_ps(char **argv, const char *summary) {
@@ -38,8 +44,15 @@ int command_ps(char **argv, const char *summary) {
     g_auto(Link) link = LINK_CLOSED;
     g_autoptr(Wire__Response) response = NULL;
     g_autoptr(json_t) rows = json_array();
+    gboolean wants_timeline = false;
+    const GOptionEntry options[] = {
+        {"timeline", 0, 0, G_OPTION_ARG_NONE, &wants_timeline, "List every start, exec and exit instead", NULL},
+        G_OPTION_ENTRY_NULL,
+    };
 
-    int r = question_parse(argv, summary, ASKS_WHOSE | ASKS_PAST | ASKS_JSON, NULL, &question);
+    int r = question_parse(argv, summary, ASKS_WHOSE | ASKS_PAST | ASKS_JSON, options, &question);
+    if (r >= 0 && wants_timeline)
+        return timeline_show_processes(&question);
     if (r >= 0)
         r = link_open(&link, &question);
     if (r < 0)

@@ -21,7 +21,8 @@ int command_status(char **argv, const char *summary) {
 
     const Wire__Status *status = response->status;
     if (question.wants_json) {
-        g_autoptr(json_t) report = json_pack("{so}", "version", sheet_text(status->version));
+        g_autoptr(json_t) report = json_pack("{so so?}", "version", sheet_text(status->version), "history_fault",
+                                             *status->history_fault ? sheet_text(status->history_fault) : NULL);
 
         figures_add_json(report, status->figures, status->n_figures);
         sheet_print_json(report);
@@ -30,6 +31,9 @@ int command_status(char **argv, const char *summary) {
     g_autofree char *version = text_harmless(status->version);
     g_autofree char *title = g_strconcat("PROFD ", version, NULL);
     figures_print(title, status->figures, status->n_figures, false);
+    g_autofree char *fault = text_harmless(status->history_fault);
+    if (*fault)
+        printf("\nNew samples are kept in memory only: %s\n", fault);
     putchar('\n');
     figures_print("LOSSES", status->figures, status->n_figures, true);
     return 0;

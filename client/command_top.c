@@ -53,7 +53,7 @@ int command_top(char **argv, const char *summary) {
     g_autofree char *sort = NULL;
     g_autofree char *limit = NULL;
     const GOptionEntry options[] = {
-        TEXT_OPTION("by", 0, &by, "Rank by function, line, tier, class, thread or process", "WHAT"),
+        TEXT_OPTION("by", 0, &by, "Rank by function, line, tier, class, thread, process, container or unit", "WHAT"),
         TEXT_OPTION("sort", 0, &sort, "Sort by self, total or name", "KEY"),
         TEXT_OPTION("limit", 'n', &limit, "Print this many rows, or all for 0 (30; with --json, all)", "N"),
         G_OPTION_ENTRY_NULL,
@@ -72,5 +72,7 @@ int command_top(char **argv, const char *summary) {
     if (r < 0)
         return r;
     r = is_live(&question) && !limit ? live_run(&question, ranking) : -ENOTTY;
+    Wire__Detail detail = ranking_detail(&ranking);
+    question.detail = &detail;
     return r == -ENOTTY ? print_once(&question, &ranking) : r;
 }

@@ -1,51 +1,103 @@
 #include "filter.h"
 
+#include <fnmatch.h>
+
 #include "message.h"
 
 enum {
     MAX_COMM_LENGTH = 15 /* the kernel cuts a name here */
 };
 
-static bool has_pid(const Profile *profile, const Pprof__Label *label, const Wire__Selection *selection) {
-    for (size_t i = 0; i < selection->n_pids; i++)
-        if (label->number == selection->pids[i])
+typedef struct {
+    const Wire__Selection *selection;
+    const Pprof__Label *label;
+    const char *text; /* of that label */
+} Subject;
+
+static bool has_pid(const Subject *subject) {
+    for (size_t i = 0; i < subject->selection->n_pids; i++)
+        if (subject->label->number == subject->selection->pids[i])
             return true;
     return false;
 }
 
-static bool has_tid(const Profile *profile, const Pprof__Label *label, const Wire__Selection *selection) {
-    return label->number == selection->tid;
+static bool has_tid(const Subject *subject) {
+    return subject->label->number == subject->selection->tid;
 }
 
-static bool has_comm(const Profile *profile, const Pprof__Label *label, const Wire__Selection *selection) {
-    return strncmp(profile_text(profile, label->text), selection->comm, MAX_COMM_LENGTH) == 0;
+static bool has_comm(const Subject *subject) {
+    return strncmp(subject->text, subject->selection->comm, MAX_COMM_LENGTH) == 0;
+}
+
+static bool has_unit(const Subject *subject) {
+    g_autofree char *service = g_strconcat(subject->selection->unit, ".service", NULL);
+
+    return fnmatch(subject->selection->unit, subject->text, FNM_NOESCAPE) == 0 ||
+           fnmatch(service, subject->text, FNM_NOESCAPE) == 0;
+}
+
+static bool has_container_name(const Subject *subject) {
+    return fnmatch(subject->selection->container, subject->text, FNM_NOESCAPE) == 0;
+}
+
+static bool has_container_id(const Subject *subject) {
+    return g_str_has_prefix(subject->text, subject->selection->container);
+}
+
+/* Returns how many samples have the label, and leaves those that match in `kept`. */
+static size_t select_by(const Profile *profile, const Wire__Selection *selection, const char *key,
+                        bool (*matches)(const Subject *), GPtrArray *kept) {
+    size_t n_labelled = 0;
+
+    g_ptr_array_set_size(kept, 0);
+    for (size_t i = 0; i < profile->message->n_samples; i++) {
+        const Pprof__Sample *sample = profile->message->samples[i];
+        const Pprof__Label *label = profile_label(profile, sample, key);
+
+        n_labelled += label != NULL;
+        if (label && matches(&(Subject){selection, label, profile_text(profile, label->text)}))
+            g_ptr_array_add(kept, (void *)sample);
+    }
+    return n_labelled;
+}
+
+static int check_one_container(const Profile *profile, const char *prefix, const GPtrArray *samples) {
+    g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
+
+    for (guint i = 0; i < samples->len; i++)
+        g_hash_table_add(
+            ids, (char *)profile_text(profile, profile_label(profile, samples->pdata[i], "container_id")->text));
+    g_autofree char **list = (char **)g_hash_table_get_keys_as_array(ids, NULL);
+    g_autofree char *joined = g_strjoinv(", ", list);
+    return g_hash_table_size(ids) > 1 ? message_fail(-ENOTUNIQ, "'%s' is the start of %u containers' ids: %s", prefix,
+                                                     g_hash_table_size(ids), joined)
+                                      : 0;
 }
 
 int filter_by_selection(Profile *profile, const Wire__Selection *selection) {
     Pprof__Profile *message = profile->message;
+    g_autoptr(GPtrArray) kept = g_ptr_array_new();
     const struct {
         const char *key;
         bool is_given;
-        bool (*matches)(const Profile *, const Pprof__Label *, const Wire__Selection *);
-    } tests[] = {
-        {"pid", selection->n_pids, has_pid}, {"tid", selection->tid, has_tid}, {"comm", *selection->comm, has_comm}};
+        bool (*matches)(const Subject *);
+    } tests[] = {{"container", *selection->container, has_container_name},
+                 {"unit", *selection->unit, has_unit},
+                 {"pid", selection->n_pids, has_pid},
+                 {"tid", selection->tid, has_tid},
+                 {"comm", *selection->comm, has_comm}};
 
-    for (size_t t = 0; t < G_N_ELEMENTS(tests); t++) {
-        bool has_label = !message->n_samples;
-        size_t n_kept = 0;
-
+    for (size_t t = 0; t < G_N_ELEMENTS(tests) && message->n_samples; t++) {
         if (!tests[t].is_given)
             continue;
-        for (size_t i = 0; i < message->n_samples; i++) {
-            const Pprof__Label *label = profile_label(profile, message->samples[i], tests[t].key);
-
-            has_label |= label != NULL;
-            if (label && tests[t].matches(profile, label, selection))
-                message->samples[n_kept++] = message->samples[i];
-        }
-        if (!has_label)
+        if (!select_by(profile, selection, tests[t].key, tests[t].matches, kept))
             return message_fail(-ENODATA, "that profile has no %s labels (leave out --%s)", tests[t].key, tests[t].key);
-        message->n_samples = n_kept;
+        if (tests[t].matches == has_container_name && !kept->len &&
+            select_by(profile, selection, "container_id", has_container_id, kept) &&
+            check_one_container(profile, selection->container, kept) < 0)
+            return -ENOTUNIQ;
+        for (message->n_samples = 0; message->n_samples < kept->len; message->n_samples++)
+            message->samples[message->n_samples] = kept->pdata[message->n_samples];
     }
     return 0;
 }

@@ -64,9 +64,9 @@ static void print_compiled(const json_t *compiled) {
     json_t *method, *inlined;
     size_t i, j;
 
-    json_array_foreach(compiled, i, method) {
+    json_array_foreach (compiled, i, method) {
         json_array_append(rows, method);
-        json_array_foreach(json_object_get(method, "inlined"), j, inlined)
+        json_array_foreach (json_object_get(method, "inlined"), j, inlined)
             json_array_append_new(rows, json_pack("{ss+}", "method", "  + ", json_string_value(inlined)));
     }
     sheet_print(COMPILED_COLUMNS, rows);

@@ -7,6 +7,8 @@
 #include "message.h"
 #include "proc_status.h"
 
+#define UNREADABLE "cannot read the daemon's answer (is that profd's socket, and of this version?)"
+
 enum {
     PRIVATE_FD = 3
 };
@@ -69,6 +71,7 @@ static int start_private(Link *link, const Question *question, pid_t only_pid) {
 
     g_ptr_array_add(arguments, find_daemon());
     g_ptr_array_add(arguments, g_strdup_printf("--connection=%d", PRIVATE_FD));
+    g_ptr_array_add(arguments, g_strdup("--set=history=off"));
     if (!question->kind || question->kind->id != KIND_ALLOC || question->is_native)
         g_ptr_array_add(arguments, g_strdup("--set=jvm.alloc=off"));
     if (!question->kind || question->kind->id != KIND_FAULTS)
@@ -97,6 +100,8 @@ int link_open_any(Link *link, const Question *question, pid_t only_pid) {
 
 void link_close(Link *link) {
     descriptor_close(&link->fd);
+    g_clear_pointer(&link->parts, g_byte_array_unref);
+    g_clear_pointer(&link->next, framing_free);
     if (link->private_pid)
         waitpid(link->private_pid, NULL, 0);
     link->private_pid = 0;
@@ -106,21 +111,65 @@ void link_send(const Link *link, Wire__Request request, int passed_fd) {
     framing_send(link->fd, &request.base, passed_fd);
 }
 
-int link_receive(const Link *link, Wire__Response__BodyCase expected, Wire__Response **ret) {
+/* Returns 0 if it was only a part of a profile. */
+static int receive_one(Link *link, Wire__Response **ret) {
     g_autoptr(Wire__Response) response = NULL;
 
     int r = framing_receive(link->fd, &wire__response__descriptor, MAX_RESPONSE_BYTES, &response, NULL);
     if (r == -ENOTCONN || r == -ECONNRESET)
         return message_fail(r, "%s",
                             link->private_pid ? "the private daemon has ended" : "the daemon hung up (see its log)");
-    if (r >= 0 && response->body_case == WIRE__RESPONSE__BODY_NEEDS_RECORDING)
-        return -EINPROGRESS;
-    if (r < 0 || (response->body_case != expected && response->body_case != WIRE__RESPONSE__BODY_ERROR))
-        return message_fail(r, "cannot read the daemon's answer (is that profd's socket, and of this version?)");
+    if (r < 0)
+        return message_fail(r, UNREADABLE);
+    bool is_part = response->body_case == WIRE__RESPONSE__BODY_PART;
+    if (is_part || (link->parts && response->body_case == WIRE__RESPONSE__BODY_PROFILE)) {
+        link->parts = link->parts ? link->parts : g_byte_array_new();
+        if (link->parts->len + response->part.len > MAX_RESPONSE_BYTES)
+            return message_fail(
+                -EFBIG,
+                "the profile is larger than the limit of 1 GB (ask for a shorter time, or for fewer processes)");
+        g_byte_array_append(link->parts, response->part.data, response->part.len);
+    }
+    if (is_part)
+        return 0;
+    if (link->parts && response->body_case == WIRE__RESPONSE__BODY_PROFILE) {
+        free(response->profile.data);
+        response->profile.data = g_byte_array_steal(link->parts, &response->profile.len);
+    }
+    g_clear_pointer(&link->parts, g_byte_array_unref);
+    *ret = g_steal_pointer(&response);
+    return 1;
+}
+
+int link_poll(Link *link) {
+    return link->next ? 1 : receive_one(link, &link->next);
+}
+
+int link_receive(Link *link, Wire__Response__BodyCase expected, Wire__Response **ret) {
+    int r;
+
+    while (!(r = link_poll(link)))
+        continue;
+    g_autoptr(Wire__Response) response = g_steal_pointer(&link->next);
+    if (r < 0 || response->body_case == WIRE__RESPONSE__BODY_NEEDS_RECORDING)
+        return r < 0 ? r : -EINPROGRESS;
+    if (response->body_case != expected && response->body_case != WIRE__RESPONSE__BODY_ERROR)
+        return message_fail(-EPROTO, UNREADABLE);
     for (size_t i = 0; i < response->n_warnings; i++)
         message_print("%s", response->warnings[i]);
     if (response->body_case != expected)
         return message_fail(-EREMOTEIO, "%s", response->error);
     *ret = g_steal_pointer(&response);
     return 0;
+}
+
+int link_receive_profile(Link *link, Profile **ret) {
+    g_autoptr(Wire__Response) response = NULL;
+    const char *fault;
+
+    int r = link_receive(link, WIRE__RESPONSE__BODY_PROFILE, &response);
+    if (r < 0)
+        return r;
+    r = profile_decode(response->profile.data, response->profile.len, ret, &fault);
+    return r < 0 ? message_fail(r, "cannot read the daemon's profile: %s", fault) : 0;
 }

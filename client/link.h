@@ -1,11 +1,14 @@
 /* A connection to the daemon, or to a private one that lives as long as the connection. */
 #pragma once
 
+#include "profile.h"
 #include "question.h"
 
 typedef struct {
     int fd;
     pid_t private_pid;
+    GByteArray *parts;    /* of a profile that is coming */
+    Wire__Response *next; /* has been read, but not received */
 } Link;
 
 #define LINK_CLOSED ((Link){.fd = -1})
@@ -23,9 +26,13 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Link, link_close)
 /* `passed_fd` goes with the request unless it is negative. A failure shows when the answer is read. */
 void link_send(const Link *link, Wire__Request request, int passed_fd);
 
+/* Reads one message, and returns whether an answer is now there to be received. */
+int link_poll(Link *link);
+
 /* Reads an answer of the expected type, and prints its warnings. A refusal is printed, and fails with -EREMOTEIO.
  * A query for samples that are taken only on request fails silently with -EINPROGRESS. */
-int link_receive(const Link *link, Wire__Response__BodyCase expected, Wire__Response **ret);
+int link_receive(Link *link, Wire__Response__BodyCase expected, Wire__Response **ret);
+int link_receive_profile(Link *link, Profile **ret);
 
 #define REQUEST(which, field, value) \
     ((Wire__Request){.base = PROTOBUF_C_MESSAGE_INIT(&wire__request__descriptor), \

@@ -1,64 +1,11 @@
 #include "moment.h"
 
-#include <math.h>
-
 #include "clock.h"
-
-#define MAX_SECONDS 9e9 /* what fits into nanoseconds */
-
-static const struct {
-    const char *names;
-    double seconds;
-} UNITS[] = {
-    {" ms msec ", 1e-3},
-    {"  s sec secs second seconds ", 1},
-    {" m min mins minute minutes ", 60},
-    {" h hr hrs hour hours ", 3600},
-    {" d day days ", 86400},
-    {" w week weeks ", 7 * 86400},
-};
-
-/* In lower case, with plain characters and no space around it. */
-static char *tidy(const char *text) {
-    g_autofree char *plain = g_utf8_normalize(text, -1, G_NORMALIZE_ALL);
-
-    return g_strstrip(g_ascii_strdown(plain ? plain : "", -1));
-}
-
-static double unit_seconds(const char *name, size_t length) {
-    g_autofree char *word = g_strdup_printf(" %.*s ", (int)length, name);
-
-    for (size_t i = 0; i < G_N_ELEMENTS(UNITS); i++)
-        if (strstr(UNITS[i].names, word))
-            return UNITS[i].seconds;
-    return NAN;
-}
-
-bool moment_parse_duration(const char *text, int64_t *ret_ns) {
-    g_autofree char *plain = tidy(text);
-    double seconds = *plain ? 0 : NAN;
-
-    for (char *next = plain; *next && !isnan(seconds); next += strspn(next, " ")) {
-        size_t n_digits = strspn(next, "0123456789.");
-        char *end;
-        double number = g_ascii_strtod(next, &end);
-        bool is_alone = next == plain && !*end;
-
-        if (!n_digits || end != next + n_digits)
-            return false;
-        next = end + strspn(end, " ");
-        size_t length = strspn(next, "abcdefghijklmnopqrstuvwxyz");
-        seconds += length || is_alone ? number * unit_seconds(next, length) : NAN;
-        next += length;
-    }
-    if (!(seconds <= MAX_SECONDS))
-        return false;
-    *ret_ns = llround(seconds * NS_PER_SECOND);
-    return true;
-}
+#include "duration.h"
+#include "text.h"
 
 static int64_t to_ns(GDateTime *time) {
-    double seconds = CLAMP((double)g_date_time_to_unix(time), 1, MAX_SECONDS);
+    double seconds = CLAMP((double)g_date_time_to_unix(time), 1, MAX_DURATION_SECONDS);
 
     return (int64_t)seconds * (int64_t)NS_PER_SECOND + g_date_time_get_microsecond(time) * (int64_t)NS_PER_US;
 }
@@ -88,13 +35,13 @@ static GDateTime *parse_calendar(const char *text, GDateTime *now) {
 }
 
 bool moment_parse(const char *text, GDateTime *now, int64_t *ret_ns) {
-    g_autofree char *plain = tidy(text);
+    g_autofree char *plain = text_plain(text);
     g_autoptr(GDateTime) time = parse_calendar(plain, now);
     int64_t before_ns = 0;
 
     if (g_str_has_suffix(plain, " ago"))
         *strrchr(plain, ' ') = '\0';
-    if (!time && !g_str_equal(plain, "now") && !moment_parse_duration(plain + (*plain == '-'), &before_ns))
+    if (!time && !g_str_equal(plain, "now") && !duration_parse(plain + (*plain == '-'), &before_ns))
         return false;
     *ret_ns = MAX(to_ns(time ? time : now) - before_ns, 1);
     return true;

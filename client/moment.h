@@ -1,12 +1,9 @@
-/* Times and lengths of time as people type them. */
+/* Times as people type them. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
-
-/* `90s`, `1.5h`, `1h30m`, `2 minutes`. A bare number is seconds. */
-bool moment_parse_duration(const char *text, int64_t *ret_ns);
 
 /*
  * Nanoseconds since 1970, from a duration before `now`, `now`, the latest `14:05`, `yesterday 23:00`, or ISO 8601. A

@@ -5,6 +5,7 @@
 #include "cgroup.h"
 #include "clock.h"
 #include "descriptor.h"
+#include "duration.h"
 #include "message.h"
 #include "moment.h"
 
@@ -15,12 +16,12 @@ enum {
 /* As they were typed. */
 typedef struct {
     char **pids;
-    char *tid, *comm, *since, *until, *kind, *seconds, *frequency, *budget;
+    char *tid, *comm, *unit, *container, *since, *until, *kind, *seconds, *frequency, *budget;
 } Texts;
 
 static void texts_clear(Texts *texts) {
-    char *all[] = {texts->tid,  texts->comm,    texts->since,     texts->until,
-                   texts->kind, texts->seconds, texts->frequency, texts->budget};
+    char *all[] = {texts->tid,   texts->comm, texts->unit,    texts->container, texts->since,
+                   texts->until, texts->kind, texts->seconds, texts->frequency, texts->budget};
 
     g_strfreev(texts->pids);
     for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
@@ -35,6 +36,8 @@ void question_clear(Question *question) {
     g_free(question->input);
     g_free(question->selection.pids);
     g_free(question->selection.comm);
+    g_free(question->selection.unit);
+    g_free(question->selection.container);
 }
 
 int question_parse_number(const char *option, const char *text, unsigned min, unsigned max, unsigned *ret) {
@@ -47,6 +50,18 @@ int question_parse_number(const char *option, const char *text, unsigned min, un
     return 0;
 }
 
+static int read_name(const char *option, char *text, char **ret) {
+    *ret = g_strdup(text ? text : "");
+    return text && !*text ? message_usage("%s is empty", option) : 0;
+}
+
+/* As `docker inspect` and `kubectl describe` print them: /name, docker://ID. */
+static char *bare_container(char *text) {
+    char *slash = text ? strrchr(g_strstrip(text), '/') : NULL;
+
+    return slash ? slash + 1 : text;
+}
+
 static int read_whose(Texts *texts, Question *question) {
     Wire__Selection *selection = &question->selection;
     g_autofree char *list = texts->pids ? g_strjoinv(",", texts->pids) : NULL;
@@ -57,11 +72,16 @@ static int read_whose(Texts *texts, Question *question) {
     for (char **pid = pids; *pid && r >= 0; pid++)
         if (**pid)
             r = question_parse_number("--pid", *pid, 1, INT_MAX, &selection->pids[selection->n_pids++]);
-    if (r >= 0 && ((list && !selection->n_pids) || (texts->comm && !*texts->comm)))
-        return message_usage("%s is empty", list && !selection->n_pids ? "--pid" : "--comm");
+    if (r >= 0 && list && !selection->n_pids)
+        return message_usage("--pid is empty");
     if (r >= 0 && texts->tid)
         r = question_parse_number("--tid", texts->tid, 1, INT_MAX, &selection->tid);
-    selection->comm = g_strdup(texts->comm ? texts->comm : "");
+    if (r >= 0)
+        r = read_name("--comm", texts->comm, &selection->comm);
+    if (r >= 0)
+        r = read_name("--unit", texts->unit ? g_strstrip(texts->unit) : NULL, &selection->unit);
+    if (r >= 0)
+        r = read_name("--container", bare_container(texts->container), &selection->container);
     if (r < 0 || !question->cgroup)
         return r;
 
@@ -90,7 +110,7 @@ static int read_when(const Texts *texts, Question *question) {
         r = question_parse_number("--frequency", texts->frequency, 1, MAX_FREQUENCY_HZ, &question->frequency_hz);
     if (r < 0)
         return r;
-    if (texts->seconds && (!moment_parse_duration(texts->seconds, &question->duration_ns) || !question->duration_ns ||
+    if (texts->seconds && (!duration_parse(texts->seconds, &question->duration_ns) || !question->duration_ns ||
                            question->duration_ns > MAX_RECORDING_SECONDS * (int64_t)NS_PER_SECOND))
         return message_usage("--seconds must be a number above 0 and up to %d, not '%s'", MAX_RECORDING_SECONDS,
                              texts->seconds);
@@ -104,9 +124,9 @@ static int read_when(const Texts *texts, Question *question) {
 static int read_kind(const char *name, Question *question) {
     g_autoptr(GString) names = g_string_new(NULL);
 
-    if (!name || (question->kind = kind_find(name)))
+    if (!name || ((question->kind = kind_find(name)) && !question->kind->is_timeline))
         return 0;
-    for (int i = 0; i < N_KINDS; i++)
+    for (int i = 0; !KINDS[i].is_timeline; i++)
         g_string_append_printf(names, "%s%s", i ? ", " : "", KINDS[i].name);
     return message_usage("there is no kind '%s' (--kind takes %s)", name, names->str);
 }
@@ -157,6 +177,9 @@ static void add_options(GOptionContext *context, Asks asks, Texts *texts, Questi
          {"pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &texts->pids, "Only these processes", "PID[,PID...]"}},
         {ASKS_WHOSE, TEXT_OPTION("tid", 0, &texts->tid, "Only this thread", "TID")},
         {ASKS_WHOSE, TEXT_OPTION("comm", 0, &texts->comm, "Only processes with this name", "NAME")},
+        {ASKS_WHOSE, TEXT_OPTION("unit", 'u', &texts->unit, "Only this systemd unit", "UNIT")},
+        {ASKS_WHOSE, TEXT_OPTION("container", 0, &texts->container,
+                                 "Only this container, by its name or the start of its id", "CONTAINER")},
         {ASKS_WHOSE, TEXT_OPTION("cgroup", 0, &question->cgroup, "Only this cgroup and those below it", "DIR")},
         {ASKS_PAST,
          TEXT_OPTION("since", 0, &texts->since, "From this time: 90s, 2h, 14:05, or a date and time", "TIME")},
@@ -190,7 +213,7 @@ int question_parse(char **argv, const char *summary, Asks asks, const GOptionEnt
     int argc = 0;
 
     *question = (Question){.selection = WIRE__SELECTION__INIT};
-    question->selection.comm = NULL;
+    question->selection.comm = question->selection.unit = question->selection.container = NULL;
     while (argv[argc] && !(g_str_equal(argv[argc], "--") && (asks & ASKS_PROFILE)))
         argc++;
     question->command = argv[argc] ? argv + argc + 1 : NULL;
@@ -227,5 +250,6 @@ Wire__Query question_query(const Question *question) {
     query.kind = (char *)(question->kind ? question->kind->name : "");
     query.since_ns = question->since_ns;
     query.until_ns = question->until_ns;
+    query.detail = question->detail;
     return query;
 }

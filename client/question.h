@@ -26,6 +26,7 @@ typedef struct {
     unsigned frequency_hz;
     gboolean is_native;
     unsigned budget_percent;
+    Wire__Detail *detail; /* what the report needs, or NULL for everything */
 } Question;
 
 void question_clear(Question *question);

@@ -12,8 +12,10 @@ const Grouping GROUPINGS[] = {
     {"line", BY_FRAME, .by_line = true},
     {"tier", BY_TIER},
     {"class", BY_LABELS, .labels = {"class"}},
-    {"thread", BY_LABELS, .labels = {"pid", "tid", "thread"}},
-    {"process", BY_LABELS, .labels = {"pid", "comm"}},
+    {"thread", BY_LABELS, .labels = {"pid", "started_ms", "tid", "thread"}},
+    {"process", BY_LABELS, .labels = {"pid", "started_ms", "comm"}},
+    {"container", BY_LABELS, .labels = {"container_id", "pod", "container"}},
+    {"unit", BY_LABELS, .labels = {"unit"}},
     {NULL},
 };
 
@@ -126,7 +128,10 @@ static json_t *describe_row(const Row *row, const Grouping *grouping, const Prof
     for (const char *const *key = grouping->labels; key[0] && key[1]; key++) {
         const Pprof__Label *label = profile_label(profile, row->example, *key);
 
-        json_object_set_new(object, *key, label ? json_integer(label->number) : json_null());
+        json_object_set_new(object, *key,
+                            !label        ? json_null()
+                            : label->text ? sheet_text(profile_text(profile, label->text))
+                                          : json_integer(label->number));
     }
     return object;
 }
@@ -169,6 +174,18 @@ json_t *ranking_report(const Ranking *ranking, const Profile *profile, int value
                      (json_int_t)profile->message->duration_nanos, "row_count", n_rows, "rows", shown);
 }
 
+Wire__Detail ranking_detail(const Ranking *ranking) {
+    const Grouping *grouping = ranking->grouping;
+    Wire__Detail detail = WIRE__DETAIL__INIT;
+
+    detail.only_labels = true;
+    detail.labels = (char **)grouping->labels;
+    detail.n_labels = g_strv_length(detail.labels);
+    detail.no_lines = !grouping->by_line;
+    detail.no_stacks = grouping->type == BY_LABELS;
+    return detail;
+}
+
 static const char *text_of(const json_t *report, const char *key) {
     return json_string_value(json_object_get(report, key));
 }
@@ -200,8 +217,10 @@ char *ranking_format_table(const json_t *report) {
         {"objects", "OBJECTS"},
         {"pid", "PID"},
         {"tid", "TID"},
+        {"container_id", "ID", .max_length = SHORT_ID_LENGTH},
+        {"pod", "POD"},
         {"module", "MODULE", .max_length = 20},
-        {"name", title},
+        {"name", title, .max_length = g_str_equal(title, "CONTAINER") ? 63 : 0},
         {NULL},
     };
 

@@ -3,6 +3,7 @@
 
 #include "profile.h"
 #include "sheet.h"
+#include "wire.pb-c.h"
 
 typedef enum {
     BY_FRAME,  /* a sample counts for its leaf, and in the total of every frame */
@@ -11,7 +12,7 @@ typedef enum {
 } GroupingType;
 
 enum {
-    MAX_GROUPING_LABELS = 3
+    MAX_GROUPING_LABELS = 4
 };
 
 typedef struct {
@@ -36,6 +37,9 @@ typedef struct {
     const char *filter; /* only rows whose name has this in it, if it is not NULL */
     unsigned limit;     /* 0 for none */
 } Ranking;
+
+/* All that the report needs of a profile. */
+Wire__Detail ranking_detail(const Ranking *ranking);
 
 /* The report, with its table under "rows". */
 json_t *ranking_report(const Ranking *ranking, const Profile *profile, int value_index);

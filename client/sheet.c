@@ -26,6 +26,8 @@ static char *format_cell(const Column *column, const json_t *value) {
     g_autofree char *text = text_harmless(json_is_string(value) ? json_string_value(value) : "");
     if (!column->max_length || g_utf8_strlen(text, -1) <= column->max_length)
         return g_steal_pointer(&text);
+    if (strspn(text, "0123456789abcdef") == strlen(text))
+        return g_strndup(text, SHORT_ID_LENGTH);
     *g_utf8_offset_to_pointer(text, column->max_length - 1) = '\0';
     return g_strconcat(text, "~", NULL);
 }

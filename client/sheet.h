@@ -8,7 +8,8 @@
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 enum {
-    DEFAULT_ROWS = 30
+    DEFAULT_ROWS = 30,
+    SHORT_ID_LENGTH = 12, /* of a container. An id is cut without a mark, since its start will do for it. */
 };
 
 typedef struct {

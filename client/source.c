@@ -19,17 +19,14 @@ enum {
 };
 
 static int receive_profile(Source *source) {
-    g_autoptr(Wire__Response) response = NULL;
-    const char *fault;
+    Profile *profile;
 
-    int r = link_receive(&source->link, WIRE__RESPONSE__BODY_PROFILE, &response);
+    int r = link_receive_profile(&source->link, &profile);
     if (r < 0)
         return r;
-    g_clear_pointer(&source->profile, profile_free);
-    r = profile_decode(response->profile.data, response->profile.len, &source->profile, &fault);
-    if (r < 0)
-        return message_fail(r, "cannot read the daemon's profile: %s", fault);
-    source->value_index = profile_default_type(source->profile);
+    profile_free(source->profile);
+    source->profile = profile;
+    source->value_index = profile_default_type(profile);
     return 0;
 }
 
@@ -39,20 +36,25 @@ int source_query(Source *source, const Wire__Query *query) {
 }
 
 /* Until the daemon answers, the command ends or a signal comes. */
-static void wait_for_end(const Source *source, uint64_t duration_ns, int signal_fd) {
+static int wait_for_end(Source *source, uint64_t duration_ns, int signal_fd) {
     struct pollfd events[] = {{source->link.fd, POLLIN, 0}, {source->child.pidfd, POLLIN, 0}, {signal_fd, POLLIN, 0}};
     bool has_bar = !source->child.pid;
     uint64_t start_ns = clock_now_ns();
     struct signalfd_siginfo caught;
+    int r = 0;
 
-    while (poll(events, G_N_ELEMENTS(events), has_bar ? PROGRESS_INTERVAL_MS : -1) <= 0)
-        if (has_bar)
+    while (!r && !events[1].revents && !events[2].revents) {
+        if (poll(events, G_N_ELEMENTS(events), has_bar ? PROGRESS_INTERVAL_MS : -1) > 0 && events[0].revents)
+            r = link_poll(&source->link);
+        else if (has_bar)
             progress_show(clock_now_ns() - start_ns, duration_ns);
+    }
     if (has_bar)
         progress_hide();
     /* The terminal's signals have reached the command too. */
     if (read(signal_fd, &caught, sizeof caught) > 0 && source->child.pid && caught.ssi_code != SI_KERNEL)
         kill(source->child.pid, (int)caught.ssi_signo);
+    return r;
 }
 
 static int record(Source *source, const Question *question) {
@@ -67,6 +69,7 @@ static int record(Source *source, const Question *question) {
     recording.duration_ns = question->duration_ns || question->command
                                 ? question->duration_ns
                                 : DEFAULT_PROBING_SECONDS * (int64_t)NS_PER_SECOND;
+    recording.detail = query.detail;
     recording.is_native = question->is_native;
     recording.budget_percent = question->budget_percent;
     recording.frequency_hz =
@@ -84,7 +87,7 @@ static int record(Source *source, const Question *question) {
     scoped_fd signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     r = source->child.pid ? child_release(&source->child) : 0;
     if (r >= 0) {
-        wait_for_end(source, recording.duration_ns, signal_fd);
+        r = wait_for_end(source, recording.duration_ns, signal_fd);
         link_send(&source->link, REQUEST(STOP, stop, &nothing), -1);
     }
     sigprocmask(SIG_SETMASK, &before, NULL);

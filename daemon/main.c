@@ -2,12 +2,11 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <systemd/sd-daemon.h>
 
-#include "clock.h"
 #include "log.h"
+#include "options.h"
 #include "server.h"
-
-#define DEFAULT_CONFIG_PATH "/etc/profd.conf"
 
 enum {
     EXIT_USAGE = 2,
@@ -15,69 +14,11 @@ enum {
 };
 
 typedef struct {
-    char *config;
-    char *socket;
-    char *state_directory;
-    char *frequency;
-    char **cgroups;
-    char **pids;
-    char **settings;
-    int connection_fd;
-    gboolean wants_version;
-} Options;
-
-static void options_clear(Options *options) {
-    g_free(options->config);
-    g_free(options->socket);
-    g_free(options->state_directory);
-    g_free(options->frequency);
-    g_strfreev(options->cgroups);
-    g_strfreev(options->pids);
-    g_strfreev(options->settings);
-}
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
-
-static int parse_options(int argc, char **argv, Options *options) {
-    const GOptionEntry entries[] = {
-        {"config", 0, 0, G_OPTION_ARG_FILENAME, &options->config, "Read settings from here, not " DEFAULT_CONFIG_PATH,
-         "FILE"},
-        {"socket", 0, 0, G_OPTION_ARG_FILENAME, &options->socket, "Listen here, not at " DEFAULT_SOCKET_PATH, "PATH"},
-        {"state-dir", 0, 0, G_OPTION_ARG_FILENAME, &options->state_directory,
-         "Reserved for history; nothing is written there", "DIR"},
-        {"frequency", 0, 0, G_OPTION_ARG_FILENAME, &options->frequency, "Mean samples a second on each CPU (49)", "HZ"},
-        {"cgroup", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->cgroups, "See only this cgroup and those below it",
-         "DIR"},
-        {"pid", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->pids, "See only this process and its descendants", "PID"},
-        {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->settings, "Override a setting of the file", "NAME=VALUE"},
-        {"connection", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_INT, &options->connection_fd, "", "FD"},
-        {"version", 0, 0, G_OPTION_ARG_NONE, &options->wants_version, "Show the version", NULL},
-        G_OPTION_ENTRY_NULL,
-    };
-    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-    g_autoptr(GError) error = NULL;
-
-    g_option_context_set_summary(context, "Profiles the whole machine, all the time. Ask it with profctl.");
-    g_option_context_add_main_entries(context, entries, NULL);
-    if (!g_option_context_parse(context, &argc, &argv, &error))
-        return log_error(-EINVAL, "%s (see profd --help)", error->message);
-    if (argc > 1)
-        return log_error(-EINVAL, "unexpected argument '%s' (see profd --help)", argv[1]);
-    for (char **pid = options->pids; pid && *pid; pid++)
-        if (!g_ascii_string_to_unsigned(g_strstrip(*pid), 10, 1, INT_MAX, NULL, NULL))
-            return log_error(-EINVAL, "--pid must be the number of a process, not '%s'", *pid);
-    return 0;
-}
-
-static int fill_scope(Scope *scope, const Options *options) {
-    int r = 0;
-
-    for (char **cgroup = options->cgroups; r >= 0 && cgroup && *cgroup; cgroup++)
-        r = scope_add_cgroup(scope, *cgroup);
-    for (char **pid = options->pids; r >= 0 && pid && *pid; pid++)
-        r = scope_add_pid(scope, (pid_t)strtol(*pid, NULL, 10));
-    return r;
-}
+    const Options *options;
+    Settings *settings;
+    Service service;
+    uint64_t heartbeat_us;
+} Daemon;
 
 static void prepare_process(void) {
     struct rlimit files;
@@ -93,31 +34,97 @@ static void prepare_process(void) {
     mallopt(M_TRIM_THRESHOLD, 4 << 20);
 }
 
-static int run(const Options *options, const Settings *settings, const Scope *scope) {
-    __attribute__((cleanup(sd_event_unrefp))) sd_event *loop = NULL;
-    const char *path = options->socket ? options->socket : DEFAULT_SOCKET_PATH;
-    Counters counters = {0};
-    Service service = {.settings = settings, .counters = &counters, .started_ns = clock_now_ns()};
+static void configure_history(const Daemon *daemon) {
+    const Settings *settings = daemon->settings;
 
-    int r = sd_event_new(&loop);
-    if (r >= 0)
-        r = sd_event_add_signal(loop, NULL, SIGTERM | SD_EVENT_SIGNAL_PROCMASK, NULL, NULL);
-    if (r >= 0)
-        r = sd_event_add_signal(loop, NULL, SIGINT | SD_EVENT_SIGNAL_PROCMASK, NULL, NULL);
-    if (r < 0)
-        return log_error(r, "cannot start the event loop: %s", g_strerror(-r));
-    r = pipeline_new(scope, settings, &counters, &service.pipeline);
-    if (r < 0)
-        return r;
+    history_configure(daemon->service.history, settings->history,
+                      (Limits){settings->history_age_seconds * NS_PER_SECOND, (uint64_t)settings->history_size_mb << 20,
+                               (uint64_t)settings->history_min_free_mb << 20});
+}
 
-    Server *server = server_new(&service, loop);
-    r = options->connection_fd ? server_adopt(server, options->connection_fd) : server_listen(server, path);
+static int on_reload(sd_event_source *source, const struct signalfd_siginfo *signal, void *context) {
+    g_auto(Settings) fresh = settings_default();
+    Daemon *daemon = context;
+
+    sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" G_GINT64_FORMAT, g_get_monotonic_time());
+    if (options_read_settings(daemon->options, &fresh) < 0) {
+        log_warning("the settings stay as they were");
+    } else {
+        settings_assign(daemon->settings, &fresh);
+        configure_history(daemon);
+        if (pipeline_configure(daemon->service.pipeline) >= 0)
+            log_info("reloaded the settings, and sampling at %u Hz", fresh.frequency_hz);
+    }
+    sd_notify(false, "READY=1");
+    return 0;
+}
+
+/* It beats only while the rings are being drained. */
+static int on_heartbeat(sd_event_source *source, uint64_t now_us, void *context) {
+    Daemon *daemon = context;
+
+    if (pipeline_state(daemon->service.pipeline).drained_ns + daemon->heartbeat_us * NS_PER_US + NS_PER_SECOND >
+        clock_now_ns())
+        sd_notify(false, "WATCHDOG=1");
+    sd_event_source_set_time_relative(source, daemon->heartbeat_us);
+    return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
+}
+
+static int make_loop(Daemon *daemon, sd_event **loop) {
+    uint64_t watchdog_us;
+
+    int r = sd_event_new(loop);
+    if (r >= 0)
+        r = sd_event_add_signal(*loop, NULL, SIGTERM | SD_EVENT_SIGNAL_PROCMASK, NULL, NULL);
+    if (r >= 0)
+        r = sd_event_add_signal(*loop, NULL, SIGINT | SD_EVENT_SIGNAL_PROCMASK, NULL, NULL);
+    if (r >= 0)
+        r = sd_event_add_signal(*loop, NULL, SIGHUP | SD_EVENT_SIGNAL_PROCMASK, on_reload, daemon);
+    if (r >= 0 && sd_watchdog_enabled(false, &watchdog_us) > 0) {
+        daemon->heartbeat_us = watchdog_us / 4;
+        r = sd_event_add_time_relative(*loop, NULL, CLOCK_MONOTONIC, 0, 0, on_heartbeat, daemon);
+    }
+    return r < 0 ? log_error(r, "cannot start the event loop: %s", g_strerror(-r)) : 0;
+}
+
+static int serve(Daemon *daemon, sd_event *loop) {
+    const Options *options = daemon->options;
+    Server *server = server_new(&daemon->service, loop);
+    bool is_activated = sd_listen_fds(true) > 0;
+
+    int r = options->connection_fd ? server_adopt(server, options->connection_fd)
+            : is_activated         ? server_inherit(server, SD_LISTEN_FDS_START)
+                                   : server_listen(server, options->socket);
     if (r >= 0) {
-        log_info("sampling at %u Hz, and listening at %s", settings->frequency_hz, path);
+        configure_history(daemon);
+        log_info("sampling at %u Hz, and listening at %s", daemon->settings->frequency_hz,
+                 is_activated ? "the socket that it was given" : options->socket);
+        sd_notify(false, "READY=1");
         r = sd_event_loop(loop);
+        sd_notify(false, "STOPPING=1");
     }
     server_free(server);
-    if (!pipeline_free(service.pipeline))
+    return r;
+}
+
+static int run(const Options *options, Settings *settings, const Scope *scope) {
+    __attribute__((cleanup(sd_event_unrefp))) sd_event *loop = NULL;
+    Counters counters = {0};
+    Daemon daemon = {options, settings, {.settings = settings, .counters = &counters, .started_ns = clock_now_ns()}};
+    Service *service = &daemon.service;
+
+    int r = make_loop(&daemon, &loop);
+    if (r >= 0)
+        r = pipeline_new(scope, settings, &counters, &service->pipeline);
+    if (r < 0)
+        return r;
+    service->history = history_new(options->state_directory, pipeline_stores(service->pipeline), &counters);
+    service->quota = quota_new(settings);
+    r = serve(&daemon, loop);
+    pipeline_flush(service->pipeline);
+    history_free(service->history);
+    quota_free(service->quota);
+    if (!pipeline_free(service->pipeline))
         _exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
     return r;
 }
@@ -125,21 +132,17 @@ static int run(const Options *options, const Settings *settings, const Scope *sc
 int main(int argc, char **argv) {
     g_auto(Options) options = {0};
     g_autoptr(Scope) scope = scope_new();
-    Settings settings = settings_default();
+    g_auto(Settings) settings = settings_default();
 
-    if (parse_options(argc, argv, &options) < 0)
+    if (options_parse(&options, argc, argv) < 0)
         return EXIT_USAGE;
     if (options.wants_version)
         return puts("profd " PROFD_VERSION) < 0;
     if (options.connection_fd)
         log_set_level(LOG_WARNING);
-    if (settings_load(&settings, options.config ? options.config : DEFAULT_CONFIG_PATH, !options.config) < 0)
-        return EXIT_FAILURE;
-    if (options.frequency && settings_set(&settings, "frequency", g_strstrip(options.frequency), "--frequency") < 0)
-        return EXIT_USAGE;
-    for (char **line = options.settings; line && *line; line++)
-        if (settings_parse(&settings, *line, "--set") < 0)
-            return EXIT_USAGE;
+    int r = options_read_settings(&options, &settings);
+    if (r < 0 || options.wants_check)
+        return r == -EDOM ? EXIT_USAGE : r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
     prepare_process();
-    return fill_scope(scope, &options) < 0 || run(&options, &settings, scope) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    return options_fill_scope(&options, scope) < 0 || run(&options, &settings, scope) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,6 +1,7 @@
 #include "builder.h"
 
 #define XXH_INLINE_ALL
+#include <math.h>
 #include <xxhash.h>
 
 #include "table.h"
@@ -8,104 +9,141 @@
 enum {
     MAPPING_BITS = 36, /* no file is larger, and the starts that are left make collisions rare */
     START_BITS = 26,
+    MAX_ENTRIES = 3 << 18, /* of the stacks, labels and samples together */
+    MAX_LOCATIONS = 3 << 18,
+    MAX_WAITING_BYTES = 8 << 20,
 };
+
+/* The numbers of a profile's repeated fields. Their entries may come in any order, among each other. */
+typedef enum {
+    FIELD_SAMPLE = 2,
+    FIELD_MAPPING,
+    FIELD_LOCATION,
+    FIELD_FUNCTION,
+    FIELD_STRING,
+} FieldNumber;
+
+typedef struct {
+    uint32_t caller;
+    uint32_t location;
+} StackEntry;
+
+typedef struct {
+    uint32_t others;
+    Pprof__Label label;
+} LabelEntry;
+
+typedef struct {
+    uint32_t stack;
+    uint32_t labels;
+    double count;
+    int64_t weight;
+} SampleEntry;
+
+typedef struct {
+    Pprof__Mapping message;
+    uint64_t identity;
+    uint64_t n_votes;
+} MappingEntry;
+
+typedef struct {
+    uint32_t id;
+    uint32_t check; /* of its lines */
+} LocationSlot;
 
 struct Builder {
-    Profile *profile;
-    GPtrArray *strings, *mappings, *functions, *locations, *samples;
-    GArray *comments;
-    GHashTable *string_indexes;
-    Table mapping_ids;  /* by start */
-    Table function_ids; /* by a hash of the three strings */
-    Table location_ids; /* by address */
-    Table labels;       /* by a hash of their fields */
-    Table sample_ids;   /* by a hash of the locations and labels */
+    const Kind *kind;
+    int64_t period;
+    uint64_t seed; /* things are known by their hashes, which nobody must be able to make collide */
+    GByteArray *output;
+    uint32_t n_strings, n_locations;
+    bool has_samples;
+    GArray *comments, *mappings, *function_hashes, *stacks, *labels, *samples;
+    Table string_ids, mapping_ids, function_ids, location_ids, stack_ids, label_ids, sample_ids;
 };
 
-#define KEEP(builder, value) ((typeof(value) *)arena_copy(&(builder)->profile->arena, &(value), sizeof(value)))
+static uint8_t *begin_field(Builder *builder, FieldNumber field, size_t size) {
+    uint8_t head[16] = {field << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED};
+    size_t length = 1;
 
-static int64_t intern(Builder *builder, const char *text) {
-    void *index;
-
-    if (g_hash_table_lookup_extended(builder->string_indexes, text, NULL, &index))
-        return GPOINTER_TO_INT(index);
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    char *copy = arena_copy_string(&builder->profile->arena, valid);
-    g_ptr_array_add(builder->strings, copy);
-    g_hash_table_insert(builder->string_indexes,
-                        g_str_equal(valid, text) ? copy : arena_copy_string(&builder->profile->arena, text),
-                        GINT_TO_POINTER(builder->strings->len - 1));
-    return builder->strings->len - 1;
+    for (size_t rest = size; length == 1 || rest; rest >>= 7)
+        head[length++] = (rest & 0x7f) | (rest > 0x7f) << 7;
+    g_byte_array_set_size(builder->output, builder->output->len + length + size);
+    return mempcpy(builder->output->data + builder->output->len - length - size, head, length);
 }
 
-static Pprof__ValueType *value_type(Builder *builder, Measure measure) {
-    Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
+static void write_message(Builder *builder, FieldNumber field, const ProtobufCMessage *message) {
+    protobuf_c_message_pack(message, begin_field(builder, field, protobuf_c_message_get_packed_size(message)));
+}
 
-    type.type = intern(builder, measure.type);
-    type.unit = intern(builder, measure.unit);
-    return KEEP(builder, type);
+static uint64_t hash_text(const char *text, uint64_t seed) {
+    return XXH3_64bits_withSeed(text, strlen(text), seed);
+}
+
+static int64_t intern(Builder *builder, const char *text) {
+    uint32_t *id =
+        *text || !builder->n_strings ? table_add(&builder->string_ids, hash_text(text, builder->seed)) : &(uint32_t){1};
+
+    if (!*id) {
+        g_autofree char *valid = g_utf8_make_valid(text, -1);
+
+        memcpy(begin_field(builder, FIELD_STRING, strlen(valid)), valid,
+               strlen(valid)); // NOLINT(bugprone-not-null-terminated-result)
+        *id = ++builder->n_strings;
+    }
+    return *id - 1;
 }
 
 Builder *builder_new(const Kind *kind, int64_t period) {
     Builder *builder = g_new(Builder, 1);
-    Pprof__Profile message = PPROF__PROFILE__INIT;
 
     *builder = (Builder){
-        .profile = g_new0(Profile, 1),
-        .strings = g_ptr_array_new(),
-        .mappings = g_ptr_array_new(),
-        .functions = g_ptr_array_new(),
-        .locations = g_ptr_array_new(),
-        .samples = g_ptr_array_new(),
+        .kind = kind,
+        .period = period,
+        .seed = (uint64_t)g_random_int() << 32 | g_random_int(),
+        .output = g_byte_array_new(),
         .comments = g_array_new(FALSE, FALSE, sizeof(int64_t)),
-        .string_indexes = g_hash_table_new(g_str_hash, g_str_equal),
-        .mapping_ids = TABLE_OF(uint64_t),
-        .function_ids = TABLE_OF(uint64_t),
-        .location_ids = TABLE_OF(uint64_t),
-        .labels = TABLE_OF(Pprof__Label *),
-        .sample_ids = TABLE_OF(uint64_t),
+        .mappings = g_array_new(FALSE, FALSE, sizeof(MappingEntry)),
+        .function_hashes = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+        .stacks = g_array_new(FALSE, FALSE, sizeof(StackEntry)),
+        .labels = g_array_new(FALSE, FALSE, sizeof(LabelEntry)),
+        .samples = g_array_new(FALSE, FALSE, sizeof(SampleEntry)),
+        .location_ids = TABLE_OF(LocationSlot),
     };
+    builder->string_ids = builder->mapping_ids = builder->function_ids = builder->stack_ids = builder->label_ids =
+        builder->sample_ids = TABLE_OF(uint32_t);
     intern(builder, "");
-    Pprof__ValueType *types[] = {value_type(builder, kind->count),
-                                 kind->weight.type ? value_type(builder, kind->weight) : NULL};
-    message.sample_types = *KEEP(builder, types);
-    message.n_sample_types = kind->weight.type ? 2 : 1;
-    message.period_type = value_type(builder, kind->period);
-    message.period = period;
-    builder->profile->message = KEEP(builder, message);
     return builder;
 }
 
-static void *move_array(Builder *builder, GPtrArray *array, size_t *ret_length) {
-    void *copy = arena_copy(&builder->profile->arena, array->pdata, array->len * sizeof(void *));
-
-    *ret_length = array->len;
-    g_ptr_array_unref(array);
-    return copy;
+static void forget_samples(Builder *builder) {
+    g_array_set_size(builder->stacks, 0);
+    g_array_set_size(builder->labels, 0);
+    g_array_set_size(builder->samples, 0);
+    table_clear(&builder->stack_ids, NULL);
+    table_clear(&builder->label_ids, NULL);
+    table_clear(&builder->sample_ids, NULL);
 }
 
-Profile *builder_finish(Builder *builder, int64_t time_ns, int64_t duration_ns) {
-    Profile *profile = builder->profile;
-    Pprof__Profile *message = profile->message;
-
-    message->time_nanos = time_ns;
-    message->duration_nanos = duration_ns;
-    message->strings = move_array(builder, builder->strings, &message->n_strings);
-    message->mappings = move_array(builder, builder->mappings, &message->n_mappings);
-    message->functions = move_array(builder, builder->functions, &message->n_functions);
-    message->locations = move_array(builder, builder->locations, &message->n_locations);
-    message->samples = move_array(builder, builder->samples, &message->n_samples);
-    message->n_comments = builder->comments->len;
-    message->comments = arena_copy(&profile->arena, builder->comments->data, message->n_comments * sizeof(int64_t));
-    g_array_unref(builder->comments);
-    g_hash_table_unref(builder->string_indexes);
-    table_clear(&builder->mapping_ids, NULL);
+static void forget_code(Builder *builder) {
+    table_clear(&builder->string_ids, NULL);
     table_clear(&builder->function_ids, NULL);
     table_clear(&builder->location_ids, NULL);
-    table_clear(&builder->labels, NULL);
-    table_clear(&builder->sample_ids, NULL);
+}
+
+void builder_free(Builder *builder) {
+    if (!builder)
+        return;
+    GArray *arrays[] = {builder->comments, builder->mappings, builder->function_hashes,
+                        builder->stacks,   builder->labels,   builder->samples};
+
+    forget_samples(builder);
+    forget_code(builder);
+    table_clear(&builder->mapping_ids, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_array_unref(arrays[i]);
+    g_byte_array_unref(builder->output);
     g_free(builder);
-    return profile;
 }
 
 void builder_comment(Builder *builder, const char *text) {
@@ -114,136 +152,208 @@ void builder_comment(Builder *builder, const char *text) {
     g_array_append_val(builder->comments, index);
 }
 
-static uint64_t hash_text(const char *text, uint64_t seed) {
-    return XXH3_64bits_withSeed(text, strlen(text), seed);
-}
+uint32_t builder_mapping(Builder *builder, const char *file, const char *build_id) {
+    MappingEntry entry = {PPROF__MAPPING__INIT, hash_text(file, hash_text(build_id, builder->seed))};
+    Pprof__Mapping *mapping = &entry.message;
 
-uint64_t builder_mapping(Builder *builder, const char *file, const char *build_id) {
-    Pprof__Mapping mapping = PPROF__MAPPING__INIT;
-
-    mapping.file = intern(builder, file);
-    mapping.build_id = intern(builder, build_id);
-    mapping.has_functions = mapping.has_files = mapping.has_lines = mapping.has_inlined = true;
     for (uint64_t hash = hash_text(file, hash_text(build_id, 0));; hash++) {
-        mapping.start = (hash % (1 << START_BITS) + 1) << MAPPING_BITS;
-        uint64_t *id = table_add(&builder->mapping_ids, mapping.start);
+        mapping->start = (hash % (1 << START_BITS) + 1) << MAPPING_BITS;
+        uint32_t *id = table_add(&builder->mapping_ids, mapping->start);
 
         if (!*id) {
-            mapping.id = *id = builder->mappings->len + 1;
-            mapping.limit = mapping.start + (1ULL << MAPPING_BITS);
-            g_ptr_array_add(builder->mappings, KEEP(builder, mapping));
+            mapping->id = *id = builder->mappings->len + 1;
+            mapping->limit = mapping->start + (1ULL << MAPPING_BITS);
+            mapping->file = intern(builder, file);
+            mapping->build_id = intern(builder, build_id);
+            mapping->has_functions = mapping->has_files = mapping->has_lines = mapping->has_inlined = true;
+            g_array_append_val(builder->mappings, entry);
         }
-        const Pprof__Mapping *found = builder->mappings->pdata[*id - 1];
-        if (found->file == mapping.file && found->build_id == mapping.build_id)
+        if (g_array_index(builder->mappings, MappingEntry, *id - 1).identity == entry.identity)
             return *id;
     }
 }
 
-uint64_t builder_function(Builder *builder, const char *name, const char *system_name, const char *file) {
+void builder_vote(Builder *builder, uint32_t mapping, uint64_t weight) {
+    g_array_index(builder->mappings, MappingEntry, mapping - 1).n_votes += weight;
+}
+
+uint32_t builder_function(Builder *builder, const char *name, const char *system_name, const char *file) {
+    uint32_t *id =
+        table_add(&builder->function_ids, hash_text(name, hash_text(system_name, hash_text(file, builder->seed))));
     Pprof__Function function = PPROF__FUNCTION__INIT;
 
+    if (*id)
+        return *id;
+    g_array_append_vals(builder->function_hashes, &(uint64_t){hash_text(name, hash_text(system_name, 0))}, 1);
+    function.id = *id = builder->function_hashes->len;
     function.name = intern(builder, name);
     /* Where the two are equal, pprof takes the name for a mangled one and cuts out what looks like arguments. */
     function.system_name = g_str_equal(name, system_name) ? 0 : intern(builder, system_name);
     function.file = intern(builder, file);
-    int64_t key[] = {function.name, function.system_name, function.file};
-    uint64_t *id = table_add(&builder->function_ids, XXH3_64bits(key, sizeof key));
-    if (!*id) {
-        function.id = *id = builder->functions->len + 1;
-        g_ptr_array_add(builder->functions, KEEP(builder, function));
-    }
+    write_message(builder, FIELD_FUNCTION, &function.base);
     return *id;
 }
 
-static uint64_t hash_lines(const Builder *builder, const BuilderLine *lines, size_t n_lines) {
-    uint64_t hash = 0;
-
-    for (const BuilderLine *line = lines; line < lines + n_lines; line++) {
-        const Pprof__Function *function = builder->functions->pdata[line->function - 1];
-
-        hash = hash_text(builder->strings->pdata[function->name], hash + line->number);
-        hash = hash_text(builder->strings->pdata[function->system_name], hash);
-    }
-    return hash;
-}
-
-static bool has_lines(const Pprof__Location *location, const BuilderLine *lines, size_t n_lines) {
-    for (size_t i = 0; i < n_lines && location->n_lines == n_lines; i++)
-        if (location->lines[i]->function != lines[i].function || location->lines[i]->number != lines[i].number)
-            return false;
-    return location->n_lines == n_lines;
-}
-
-static uint64_t add_location(Builder *builder, uint64_t mapping, uint64_t address, const BuilderLine *lines,
-                             size_t n_lines) {
+static uint32_t write_location(Builder *builder, uint32_t mapping, uint64_t address, const BuilderLine *lines,
+                               size_t n_lines) {
     Pprof__Location location = PPROF__LOCATION__INIT;
+    g_autofree Pprof__Line *messages = g_new(Pprof__Line, n_lines);
+    g_autofree Pprof__Line **list = g_new(Pprof__Line *, n_lines);
 
-    location.id = builder->locations->len + 1;
+    for (size_t i = 0; i < n_lines; i++) {
+        pprof__line__init(list[i] = &messages[i]);
+        messages[i].function = lines[i].function;
+        messages[i].number = lines[i].number;
+    }
+    location.id = ++builder->n_locations;
     location.mapping = mapping;
     location.address = address;
     location.n_lines = n_lines;
-    location.lines = arena_allocate(&builder->profile->arena, n_lines * sizeof(Pprof__Line *));
-    for (size_t i = 0; i < n_lines; i++) {
-        Pprof__Line line = PPROF__LINE__INIT;
-
-        line.function = lines[i].function;
-        line.number = lines[i].number;
-        location.lines[i] = KEEP(builder, line);
-    }
-    g_ptr_array_add(builder->locations, KEEP(builder, location));
+    location.lines = list;
+    write_message(builder, FIELD_LOCATION, &location.base);
     return location.id;
 }
 
-uint64_t builder_location(Builder *builder, uint64_t mapping, int64_t offset, const BuilderLine *lines,
+uint32_t builder_location(Builder *builder, uint32_t mapping, int64_t offset, const BuilderLine *lines,
                           size_t n_lines) {
-    uint64_t start = ((const Pprof__Mapping *)builder->mappings->pdata[mapping - 1])->start;
+    uint64_t start = g_array_index(builder->mappings, MappingEntry, mapping - 1).message.start;
+    uint64_t hash = 0, check = builder->seed;
 
-    for (uint64_t place = offset >= 0 ? (uint64_t)offset : hash_lines(builder, lines, n_lines);; place++) {
+    for (const BuilderLine *line = lines; line < lines + n_lines; line++) {
+        hash = table_mix(table_mix(hash, g_array_index(builder->function_hashes, uint64_t, line->function - 1)),
+                         line->number);
+        check = table_mix(table_mix(check, line->function), line->number);
+    }
+    for (uint64_t place = offset >= 0 ? (uint64_t)offset : hash;; place++) {
         uint64_t address = start + place % (1ULL << MAPPING_BITS);
-        uint64_t *id = table_add(&builder->location_ids, address);
+        LocationSlot *slot = table_add(&builder->location_ids, address);
 
-        if (!*id)
-            *id = add_location(builder, mapping, address, lines, n_lines);
-        if (has_lines(builder->locations->pdata[*id - 1], lines, n_lines))
-            return *id;
+        if (!slot->id)
+            *slot = (LocationSlot){write_location(builder, mapping, address, lines, n_lines), check};
+        if (slot->check == (uint32_t)check)
+            return slot->id;
     }
 }
 
-Pprof__Label *builder_label(Builder *builder, const char *key, const char *text, int64_t number) {
-    Pprof__Label label = PPROF__LABEL__INIT;
+uint32_t builder_stack(Builder *builder, uint32_t caller, uint32_t location) {
+    uint32_t *id = table_add(&builder->stack_ids, (uint64_t)caller << 32 | location);
 
-    label.key = intern(builder, key);
-    label.text = text ? intern(builder, text) : 0;
-    label.number = number;
-    int64_t identity[] = {label.key, label.text, number};
-    Pprof__Label **kept = table_add(&builder->labels, XXH3_64bits(identity, sizeof identity));
-    if (!*kept)
-        *kept = KEEP(builder, label);
-    return *kept;
+    if (!*id)
+        *id = g_array_append_vals(builder->stacks, &(StackEntry){caller, location}, 1)->len;
+    return *id;
 }
 
-void builder_sample(Builder *builder, const uint64_t *locations, size_t n_locations, Pprof__Label *const *labels,
-                    size_t n_labels, int64_t count, int64_t weight) {
-    Arena *arena = &builder->profile->arena;
-    size_t locations_bytes = n_locations * sizeof *locations;
-    size_t labels_bytes = n_labels * sizeof(Pprof__Label *);
-    uint64_t hash = XXH3_64bits_withSeed(locations, locations_bytes, XXH3_64bits(labels, labels_bytes));
-    uint64_t *id = table_add(&builder->sample_ids, hash);
+uint32_t builder_labels(Builder *builder, uint32_t others, const char *key, const char *text, int64_t number) {
+    uint64_t hash = hash_text(key, table_mix(table_mix(builder->seed, others), number));
+    uint32_t *id = table_add(&builder->label_ids, text ? hash_text(text, hash) : hash);
+    LabelEntry entry = {others, PPROF__LABEL__INIT};
 
-    if (!*id) {
+    if (*id)
+        return *id;
+    entry.label.key = intern(builder, key);
+    entry.label.text = text ? intern(builder, text) : 0;
+    entry.label.number = number;
+    return *id = g_array_append_val(builder->labels, entry)->len;
+}
+
+void builder_sample(Builder *builder, uint32_t stack, uint32_t labels, double count, int64_t weight) {
+    uint32_t *id = table_add(&builder->sample_ids, (uint64_t)stack << 32 | labels);
+
+    if (!*id)
+        *id = g_array_append_vals(builder->samples, &(SampleEntry){stack, labels}, 1)->len;
+    SampleEntry *sample = &g_array_index(builder->samples, SampleEntry, *id - 1);
+    sample->count += count;
+    sample->weight = profile_add(sample->weight, weight);
+    builder->has_samples = true;
+}
+
+bool builder_has_samples(const Builder *builder) {
+    return builder->has_samples;
+}
+
+static void write_samples(Builder *builder) {
+    g_autofree uint64_t *locations = g_new(uint64_t, builder->stacks->len);
+    g_autofree Pprof__Label **labels = g_new(Pprof__Label *, builder->labels->len);
+
+    for (guint i = 0; i < builder->samples->len; i++) {
+        const SampleEntry *entry = &g_array_index(builder->samples, SampleEntry, i);
         Pprof__Sample sample = PPROF__SAMPLE__INIT;
-        int64_t values[2] = {0};
 
-        sample.n_locations = n_locations;
-        sample.locations = arena_copy(arena, locations, locations_bytes);
-        sample.n_labels = n_labels;
-        sample.labels = arena_copy(arena, labels, labels_bytes);
-        sample.n_values = builder->profile->message->n_sample_types;
-        sample.values = *KEEP(builder, values);
-        g_ptr_array_add(builder->samples, KEEP(builder, sample));
-        *id = builder->samples->len;
+        for (uint32_t id = entry->stack; id; id = g_array_index(builder->stacks, StackEntry, id - 1).caller)
+            locations[sample.n_locations++] = g_array_index(builder->stacks, StackEntry, id - 1).location;
+        for (uint32_t id = entry->labels; id; id = g_array_index(builder->labels, LabelEntry, id - 1).others)
+            labels[sample.n_labels++] = &g_array_index(builder->labels, LabelEntry, id - 1).label;
+        sample.locations = locations;
+        sample.labels = labels;
+        sample.values = (int64_t[]){llround(entry->count), entry->weight};
+        sample.n_values = builder->kind->weight.type ? 2 : 1;
+        write_message(builder, FIELD_SAMPLE, &sample.base);
     }
-    int64_t *values = ((Pprof__Sample *)builder->samples->pdata[*id - 1])->values;
-    values[0] += count;
-    values[1] += weight;
+    forget_samples(builder);
+}
+
+static GBytes *take_output(Builder *builder) {
+    GBytes *bytes = g_byte_array_free_to_bytes(builder->output);
+
+    builder->output = g_byte_array_new();
+    return bytes;
+}
+
+GBytes *builder_take_part(Builder *builder) {
+    if (builder->stacks->len + builder->labels->len + builder->samples->len > MAX_ENTRIES)
+        write_samples(builder);
+    if (builder->output->len < MAX_WAITING_BYTES)
+        return NULL;
+    if (builder->location_ids.n_entries > MAX_LOCATIONS)
+        forget_code(builder);
+    return take_output(builder);
+}
+
+static void write_mappings(Builder *builder) {
+    const MappingEntry *all = (const MappingEntry *)builder->mappings->data;
+    guint first = 0;
+
+    for (guint i = 0; i < builder->mappings->len; i++)
+        if (all[i].n_votes > all[first].n_votes)
+            first = i;
+    for (guint i = 0; i < builder->mappings->len; i++)
+        write_message(builder, FIELD_MAPPING, &all[i == 0 ? first : i == first ? 0 : i].message.base);
+}
+
+static Pprof__ValueType value_type(Builder *builder, Measure measure) {
+    Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
+
+    type.type = measure.type ? intern(builder, measure.type) : 0;
+    type.unit = measure.type ? intern(builder, measure.unit) : 0;
+    return type;
+}
+
+GBytes *builder_take_end(Builder *builder, int64_t time_ns, int64_t duration_ns) {
+    const Kind *kind = builder->kind;
+    Pprof__ValueType count = value_type(builder, kind->count), weight = value_type(builder, kind->weight),
+                     period = value_type(builder, kind->period);
+    Pprof__Profile rest = PPROF__PROFILE__INIT;
+
+    write_samples(builder);
+    write_mappings(builder);
+    rest.sample_types = (Pprof__ValueType *[]){&count, &weight};
+    rest.n_sample_types = kind->weight.type ? 2 : 1;
+    rest.period_type = &period;
+    rest.period = builder->period;
+    rest.time_nanos = time_ns;
+    rest.duration_nanos = duration_ns;
+    rest.comments = (int64_t *)builder->comments->data;
+    rest.n_comments = builder->comments->len;
+    guint start = builder->output->len;
+    g_byte_array_set_size(builder->output, start + pprof__profile__get_packed_size(&rest));
+    pprof__profile__pack(&rest, builder->output->data + start);
+    return take_output(builder);
+}
+
+Profile *builder_take_profile(Builder *builder, int64_t time_ns, int64_t duration_ns) {
+    g_autoptr(GBytes) bytes = builder_take_end(builder, time_ns, duration_ns);
+    Profile *profile = NULL;
+
+    profile_decode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), &profile, &(const char *){NULL});
+    return profile;
 }

@@ -7,6 +7,9 @@ const Kind KINDS[N_KINDS] = {
     {KIND_ALLOC, "alloc", true, {"alloc_objects", "count"}, {"alloc_space", "bytes"}, {"space", "bytes"}},
     {KIND_LIVE, "live", false, {"inuse_objects", "count"}, {"inuse_space", "bytes"}, {"space", "bytes"}},
     {KIND_FAULTS, "faults", true, {"faults", "count"}, {NULL}, {"faults", "count"}},
+    {KIND_PROCESS, "process", true, {"events", "count"}, {"status", "count"}, {"events", "count"}, true},
+    {KIND_JVM, "jvm", true, {"events", "count"}, {"value", "count"}, {"events", "count"}, true},
+    {KIND_LOSS, "loss", true, {"samples", "count"}, {"span", "nanoseconds"}, {"samples", "count"}, true},
 };
 
 const Kind *kind_find(const char *name) {

@@ -17,6 +17,7 @@ typedef struct {
     Measure count;
     Measure weight;
     Measure period;
+    bool is_timeline; /* its samples are events, each with a frame that says what it is */
 } Kind;
 
 extern const Kind KINDS[N_KINDS];

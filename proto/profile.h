@@ -38,3 +38,8 @@ int profile_find_type(const Profile *profile, const char *type);
 
 /* The index of the values that a report shows unless it is told otherwise. */
 int profile_default_type(const Profile *profile);
+
+/* What stands for the build id of a file that has none, from its descriptor_stamp. */
+static inline char *profile_stamp_id(uint64_t stamp) {
+    return g_strdup_printf("stamp%016" G_GINT64_MODIFIER "x", stamp);
+}

@@ -66,7 +66,8 @@ int debug_file_open(const Image *image, int fd, const char *path, int root_fd, I
     uint32_t checksum = 0;
     g_autoptr(GPtrArray) paths = list_candidates(image, fd, path, &checksum);
     scoped_fd own_root_fd = open("/", O_PATH | O_CLOEXEC);
-    int roots[] = {root_fd, own_root_fd};
+    scoped_fd host_root_fd = open(HOST_ROOT, O_PATH | O_CLOEXEC);
+    int roots[] = {root_fd, own_root_fd, host_root_fd};
 
     for (size_t root = root_fd < 0; root < G_N_ELEMENTS(roots); root++) {
         for (guint i = 0; i < paths->len; i++) {

@@ -42,6 +42,7 @@ Survey *survey_new(int fd, const char *path, Counters *counters) {
     }
     survey->is_damaged = r < 0;
     survey->module = module_new(path, survey->image.build_id, true);
+    survey->module->stamp = descriptor_stamp(fd);
     survey->functions = TABLE_OF(Function *);
     return g_steal_pointer(&survey);
 }

@@ -23,6 +23,7 @@ struct Capture {
     struct profd_bpf *programs;
     Ring rings[N_RINGS];
     int epoll_fd;
+    Gate *gate;
     Sideband *sideband;
     Sampler *samplers[MAX_SAMPLERS];
     uint64_t collected_ns; /* the side-band is collected up to here */
@@ -80,6 +81,7 @@ void capture_drain(Capture *capture) {
     for (uint64_t time_ns; (time_ns = deliver_record(capture)) && time_ns < start_ns + 10 * NS_PER_MS;)
         continue;
     deliver_events(capture, start_ns);
+    capture->counters->values[COUNTER_NOTICES_LOST] = counted[KERNEL_NOTICES_LOST];
     capture->counters->values[COUNTER_BLOCKS_LOST] = counted[KERNEL_BLOCKS_LOST];
     capture->counters->values[COUNTER_SAMPLES_TAKEN] = counted[KERNEL_SAMPLES_TAKEN];
     capture->counters->values[COUNTER_SAMPLES_LOST_RING] = counted[KERNEL_SAMPLES_LOST];
@@ -142,8 +144,7 @@ void capture_tend(Capture *capture) {
         log_warning("cannot sample a CPU that came online: %s", g_strerror(-r));
 }
 
-int capture_new(const Scope *scope, SamplerOrder usual, uint32_t stack_limit_bytes, CaptureSink sink,
-                Counters *counters, Capture **ret) {
+int capture_new(const Scope *scope, uint32_t stack_limit_bytes, CaptureSink sink, Counters *counters, Capture **ret) {
     g_autoptr(Capture) capture = g_new(Capture, 1);
 
     *capture = (Capture){.scope = scope, .sink = sink, .counters = counters, .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
@@ -160,14 +161,20 @@ int capture_new(const Scope *scope, SamplerOrder usual, uint32_t stack_limit_byt
     if (r < 0)
         return log_error(r, "cannot map the rings of samples: %s", g_strerror(-r));
 
-    capture->sideband = sideband_new(scope, lineages_fd(capture), capture->epoll_fd, counters);
-    capture->samplers[0] = sampler_new(capture->programs, 0, usual);
-    r = open_new_cpus(capture);
-    if (r < 0)
-        return log_error(r, "cannot open perf events: %s (profd needs CONFIG_PERF_EVENTS, and leave to use them)",
-                         g_strerror(-r));
+    capture->gate = gate_new(capture->programs);
+    capture->sideband = sideband_new(scope, capture->gate, capture->epoll_fd, counters);
     *ret = g_steal_pointer(&capture);
     return 0;
+}
+
+int capture_configure(Capture *capture, SamplerOrder usual, uint32_t stack_limit_bytes) {
+    capture->programs->bss->stack_limit_bytes = stack_limit_bytes;
+    sampler_free(capture->samplers[0]);
+    capture->samplers[0] = sampler_new(capture->programs, 0, usual);
+    int r = open_new_cpus(capture);
+    return r >= 0 ? 0
+                  : log_error(r, "cannot open perf events: %s (profd needs CONFIG_PERF_EVENTS, and leave to use them)",
+                              g_strerror(-r));
 }
 
 void capture_free(Capture *capture) {
@@ -176,6 +183,7 @@ void capture_free(Capture *capture) {
     for (int index = 0; index < MAX_SAMPLERS; index++)
         sampler_free(capture->samplers[index]);
     sideband_free(capture->sideband);
+    g_free(capture->gate);
     for (int i = 0; i < N_RINGS; i++)
         ring_close(&capture->rings[i]);
     profd_bpf__destroy(capture->programs);
@@ -223,8 +231,8 @@ struct lineage capture_lineage(const Capture *capture, pid_t pid) {
     return scope_lineage(lineages_fd(capture), pid);
 }
 
-bool capture_sees(const Capture *capture, pid_t pid) {
-    return scope_contains(capture->scope, lineages_fd(capture), pid);
+Gate *capture_gate(const Capture *capture) {
+    return capture->gate;
 }
 
 uint64_t capture_bpf_time_ns(const Capture *capture) {

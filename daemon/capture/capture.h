@@ -3,6 +3,7 @@
 
 #include "counters.h"
 #include "event.h"
+#include "gate.h"
 #include "sampler.h"
 
 typedef struct Capture Capture;
@@ -13,11 +14,14 @@ typedef struct {
     void *context;
 } CaptureSink;
 
-int capture_new(const Scope *scope, SamplerOrder usual, uint32_t stack_limit_bytes, CaptureSink sink,
-                Counters *counters, Capture **ret);
+int capture_new(const Scope *scope, uint32_t stack_limit_bytes, CaptureSink sink, Counters *counters, Capture **ret);
 void capture_free(Capture *capture);
 
+/* Starts to sample, or goes on in another way. The rings keep the size that the first limit gave them. */
+int capture_configure(Capture *capture, SamplerOrder usual, uint32_t stack_limit_bytes);
+
 struct profd_bpf *capture_programs(const Capture *capture);
+Gate *capture_gate(const Capture *capture);
 
 /* Readable when a drain should not wait for its usual time. */
 int capture_fd(const Capture *capture);
@@ -36,7 +40,6 @@ void capture_remove_sampler(Capture *capture, int index);
 
 int capture_mark_command(Capture *capture, pid_t pid, uint32_t command);
 struct lineage capture_lineage(const Capture *capture, pid_t pid);
-bool capture_sees(const Capture *capture, pid_t pid);
 
 /* The time that the BPF programs have spent on taking samples. */
 uint64_t capture_bpf_time_ns(const Capture *capture);

@@ -9,6 +9,7 @@ typedef enum {
     EVENT_FORK,
     EVENT_EXEC,
     EVENT_MAP,  /* of executable memory */
+    EVENT_GONE, /* the process is not, or no longer, to be followed */
     EVENT_LOST, /* any process may have changed unseen */
 } EventType;
 

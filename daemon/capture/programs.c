@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <sys/stat.h>
 
+#include "descriptor.h"
 #include "host.h"
 #include "log.h"
 
@@ -33,15 +34,22 @@ static int load(struct profd_bpf *programs, const Scope *scope, uint32_t stack_l
     if (stat("/proc/self/ns/pid", &namespace) < 0)
         return -errno;
     programs->rodata->pid_namespace_inode = namespace.st_ino;
-    programs->rodata->n_scope_cgroups = scope->n_cgroups;
+    programs->rodata->scope_by_cgroup = scope->n_cgroups > 0;
     programs->rodata->scope_by_lineage = scope->pids->len > 0;
-    programs->rodata->stack_limit_bytes = stack_limit_bytes;
+    programs->bss->stack_limit_bytes = stack_limit_bytes;
     bpf_map__set_max_entries(programs->maps.samples, ring_size_bytes(stack_limit_bytes));
     bpf_map__set_max_entries(programs->maps.probe_samples, ring_size_bytes(stack_limit_bytes) / 2);
 
+    bpf_program__set_autoattach(programs->progs.on_inspection, false);
+
     int r = profd_bpf__load(programs);
-    for (uint32_t i = 0; r >= 0 && i < scope->n_cgroups; i++)
-        r = bpf_map_update_elem(bpf_map__fd(programs->maps.scope_cgroups), &i, &scope->cgroup_fds[i], BPF_ANY);
+    for (uint32_t i = 0; r >= 0 && i < scope->n_cgroups; i++) {
+        struct stat cgroup;
+
+        r = fstat(scope->cgroup_fds[i], &cgroup) < 0 ? -errno
+                                                     : bpf_map_update_elem(bpf_map__fd(programs->maps.scope_cgroups),
+                                                                           &cgroup.st_ino, &(bool){true}, BPF_ANY);
+    }
     return r < 0 ? r : profd_bpf__attach(programs);
 }
 
@@ -60,4 +68,12 @@ int programs_load(const Scope *scope, uint32_t stack_limit_bytes, struct profd_b
     }
     *ret = programs;
     return 0;
+}
+
+int programs_iterate(const struct bpf_program *iterator, pid_t pid, pid_t tid) {
+    union bpf_iter_link_info which = {.task = {.tid = tid, .pid = tid ? 0 : pid}};
+    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &which, .iter_info_len = sizeof which);
+    scoped_fd link_fd = bpf_link_create(bpf_program__fd(iterator), 0, BPF_TRACE_ITER, &options);
+
+    return link_fd < 0 ? link_fd : bpf_iter_create(link_fd);
 }

@@ -39,9 +39,9 @@ Sampler *sampler_new(struct profd_bpf *programs, unsigned index, SamplerOrder or
     };
     sampler->timers = g_new0(Timer, sampler->n_cpus);
     struct sampler_settings *shared = &programs->bss->samplers[index];
-    *shared =
-        (struct sampler_settings){sampler->period_ns,     sampler->drawn_ns,      order.pid, order.command, order.kind,
-                                  shared->generation + 1, .budget_ns = UINT64_MAX};
+    *shared = (struct sampler_settings){
+        sampler->period_ns,     sampler->drawn_ns,      order.pid, order.command, order.uid, order.kind,
+        shared->generation + 1, .budget_ns = UINT64_MAX};
     return sampler;
 }
 

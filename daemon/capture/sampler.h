@@ -15,6 +15,7 @@ typedef struct {
     unsigned frequency_hz;
     pid_t pid;        /* if not 0, only this process */
     uint32_t command; /* if not 0, only this command */
+    uid_t uid;        /* if not 0, only this user's processes */
     bool with_faults; /* it also triggers on page faults */
 } SamplerOrder;
 

@@ -99,19 +99,3 @@ struct lineage scope_lineage(int lineages_fd, pid_t pid) {
     bpf_map_lookup_elem(lineages_fd, &pidfd, &lineage);
     return lineage;
 }
-
-bool scope_contains(const Scope *scope, int lineages_fd, pid_t pid) {
-    if (scope->pids->len && scope_lineage(lineages_fd, pid).in_scope)
-        return true;
-    if (!scope->n_cgroups)
-        return !scope->pids->len;
-
-    g_autofree char *path = cgroup_path_of_process(pid);
-    for (uint32_t i = 0; path && i < scope->n_cgroups; i++) {
-        g_autofree char *ancestor = cgroup_path_of_descriptor(scope->cgroup_fds[i]);
-
-        if (ancestor && cgroup_is_within(path, ancestor))
-            return true;
-    }
-    return false;
-}

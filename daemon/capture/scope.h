@@ -29,6 +29,3 @@ int scope_mark_command(int lineages_fd, pid_t pid, uint32_t command);
 
 /* Zero if the process has none, or has ended. */
 struct lineage scope_lineage(int lineages_fd, pid_t pid);
-
-/* Whether a live process is within the scope. */
-bool scope_contains(const Scope *scope, int lineages_fd, pid_t pid);

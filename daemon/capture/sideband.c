@@ -24,7 +24,7 @@ typedef struct {
 
 struct Sideband {
     const Scope *scope;
-    int lineages_fd;
+    Gate *gate;
     int epoll_fd;
     Counters *counters;
     bool by_cgroup; /* the kernel leaves out what is outside the scope */
@@ -33,12 +33,12 @@ struct Sideband {
     GQueue events;
 };
 
-Sideband *sideband_new(const Scope *scope, int lineages_fd, int epoll_fd, Counters *counters) {
+Sideband *sideband_new(const Scope *scope, Gate *gate, int epoll_fd, Counters *counters) {
     Sideband *sideband = g_new(Sideband, 1);
 
     *sideband = (Sideband){
         .scope = scope,
-        .lineages_fd = lineages_fd,
+        .gate = gate,
         .epoll_fd = epoll_fd,
         .counters = counters,
         .by_cgroup = scope->n_cgroups && !scope->pids->len,
@@ -74,7 +74,7 @@ static int add_source(Sideband *sideband, int cpu, int cgroup_fd) {
         .sample_type = PERF_SAMPLE_TIME,
         .sample_id_all = 1,
         .use_clockid = 1,
-        .clockid = CLOCK_MONOTONIC,
+        .clockid = CLOCK_BOOTTIME,
         .mmap = 1,
         .mmap2 = 1,
         .comm = 1,
@@ -119,6 +119,16 @@ int sideband_open_cpu(Sideband *sideband, int cpu) {
     return add_source(sideband, cpu, -1);
 }
 
+static bool is_wanted(const Sideband *sideband, pid_t pid) {
+    bool is_in_scope = sideband->by_cgroup || (!sideband->scope->n_cgroups && !sideband->scope->pids->len);
+    struct record head;
+
+    if (is_in_scope && !gate_has_rules(sideband->gate))
+        return true;
+    int verdict = gate_inspect(sideband->gate, pid, &head);
+    return verdict < 0 ? is_in_scope : verdict == VERDICT_ADMITTED;
+}
+
 static void parse_record(Sideband *sideband, const struct perf_event_header *header) {
     Cursor body = cursor_make(header + 1, header->size - sizeof *header);
     Event event = {0};
@@ -156,10 +166,10 @@ static void parse_record(Sideband *sideband, const struct perf_event_header *hea
     }
 
     /* A process outside the PID namespace has the number 0. Mappings of processes never announced are ignored. */
-    if (body.failed || event.pid <= 0 ||
-        (event.type != EVENT_MAP && !sideband->by_cgroup &&
-         !scope_contains(sideband->scope, sideband->lineages_fd, event.pid)))
+    if (body.failed || event.pid <= 0)
         return;
+    if (event.type != EVENT_MAP && !is_wanted(sideband, event.pid))
+        event.type = EVENT_GONE;
     g_queue_push_tail(&sideband->events, event_new(event, path));
 }
 

@@ -3,12 +3,12 @@
 
 #include "counters.h"
 #include "event.h"
-#include "scope.h"
+#include "gate.h"
 
 typedef struct Sideband Sideband;
 
 /* The buffers are added to `epoll_fd`, which a new record wakes. */
-Sideband *sideband_new(const Scope *scope, int lineages_fd, int epoll_fd, Counters *counters);
+Sideband *sideband_new(const Scope *scope, Gate *gate, int epoll_fd, Counters *counters);
 void sideband_free(Sideband *sideband);
 
 /* Starts, or starts again, on a CPU. */

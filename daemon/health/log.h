@@ -4,7 +4,10 @@
 #include <glib.h>
 #include <syslog.h>
 
-void log_write(int priority, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void log_write_from(const char *file, int line, const char *function, int priority, const char *format, ...)
+    G_GNUC_PRINTF(5, 6);
+
+#define log_write(...) log_write_from(__FILE_NAME__, __LINE__, __func__, __VA_ARGS__)
 
 #define log_info(...) log_write(LOG_INFO, __VA_ARGS__)
 #define log_warning(...) log_write(LOG_WARNING, __VA_ARGS__)

@@ -120,7 +120,7 @@ static void listen_to_rings(Crew *crew) {
     } else if (clock_now_ns() < earliest_ns) {
         struct timespec earliest = clock_from_ns(earliest_ns);
 
-        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &earliest, NULL);
+        clock_nanosleep(CLOCK_BOOTTIME, TIMER_ABSTIME, &earliest, NULL);
     }
     g_mutex_lock(crew->lock);
     crew->is_listening = false;

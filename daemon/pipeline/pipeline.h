@@ -1,6 +1,7 @@
 /* The way from the kernel's rings to the stores. Any thread may call. */
 #pragma once
 
+#include "census.h"
 #include "recording.h"
 #include "scope.h"
 #include "settings.h"
@@ -17,19 +18,21 @@ bool pipeline_free(Pipeline *pipeline);
 /* Waits until every sample so far is stored. Returns a process whose samples are stuck, or 0. */
 pid_t pipeline_flush(Pipeline *pipeline);
 
-Store *pipeline_recent(Pipeline *pipeline, const Kind *kind);
+/* Follows the settings, which have changed. */
+int pipeline_configure(Pipeline *pipeline);
 
+/* The recent samples, by kind. */
+Store *const *pipeline_stores(Pipeline *pipeline);
+
+Census *pipeline_census(Pipeline *pipeline);
 Catalog *pipeline_catalog(Pipeline *pipeline);
 Uprobes *pipeline_uprobes(Pipeline *pipeline);
 
 /*
  * Has a JVM's allocations sampled if they are not yet, or says in `*ret_obstacle` why they cannot be. Fails with
- * -ENOENT if the process is no JVM, and -ESRCH if it has ended or is out of scope.
+ * -ENOENT if the process is no JVM, and -ESRCH if it has ended.
  */
 int pipeline_probe_jvm(Pipeline *pipeline, pid_t pid, const char **ret_obstacle);
-
-/* Whether a live process is within the daemon's scope. */
-bool pipeline_sees(Pipeline *pipeline, pid_t pid);
 
 TargetState pipeline_target_state(Pipeline *pipeline, pid_t pid);
 
@@ -49,6 +52,7 @@ typedef struct {
     uint64_t n_recordings;
     uint64_t ring_bytes;
     uint64_t bpf_time_ns;
+    uint64_t drained_ns;
 } PipelineState;
 
 PipelineState pipeline_state(Pipeline *pipeline);

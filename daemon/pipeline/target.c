@@ -14,12 +14,11 @@ static const RuntimeType *const RUNTIME_TYPES[MAX_RUNTIMES] = {
     [RUNTIME_HOTSPOT] = &HOTSPOT_RUNTIME, &JITDUMP_RUNTIME, &PERF_MAP_RUNTIME};
 
 Toolkit toolkit_make(Counters *counters) {
-    return (Toolkit){catalog_new(counters), cgroup_names_new(), kernel_names_new(), unwinder_new(), counters};
+    return (Toolkit){catalog_new(counters), kernel_names_new(), unwinder_new(), counters};
 }
 
 void toolkit_clear(Toolkit *toolkit) {
     catalog_free(toolkit->catalog);
-    cgroup_names_free(toolkit->cgroups);
     kernel_names_free(toolkit->kernel_names);
     unwinder_free(toolkit->unwinder);
 }
@@ -76,12 +75,6 @@ void target_map(Target *target, const Event *map, bool makes_precise) {
         target->is_starting_jvm = !hotspot_make_precise(hotspot, target->process);
 }
 
-static Origin *make_origin(const Toolkit *toolkit, const struct record *record, Module *program) {
-    g_autoptr(GRefString) cgroup = cgroup_names_find(toolkit->cgroups, record->cgroup_id);
-
-    return origin_new(record, cgroup, program);
-}
-
 static void begin_stack(const Toolkit *toolkit, const struct record *record, Stack *stack) {
     stack_reset(stack);
     if (record->n_kernel_frames)
@@ -89,8 +82,7 @@ static void begin_stack(const Toolkit *toolkit, const struct record *record, Sta
                           record->time_ns, stack);
 }
 
-Origin *target_sample(Target *target, const struct record *record, const uint8_t *bytes, uint64_t lost_ns,
-                      Stack *stack) {
+void target_sample(Target *target, const struct record *record, const uint8_t *bytes, uint64_t lost_ns, Stack *stack) {
     const Toolkit *toolkit = target->toolkit;
 
     begin_stack(toolkit, record, stack);
@@ -106,22 +98,15 @@ Origin *target_sample(Target *target, const struct record *record, const uint8_t
     } else if (!stack->n_frames) {
         unwinder_give_up(toolkit->unwinder, STEP_STACK_DROPPED, stack);
     }
-
-    Module *program = process_program(target->process);
-    if (target->origins.n_entries >= MAX_ORIGINS)
-        table_clear(&target->origins, clear_origin);
-    Origin **origin = table_add(&target->origins, record->tid);
-    if (!*origin || !origin_describes(*origin, record, program)) {
-        origin_unref(*origin);
-        *origin = make_origin(toolkit, record, program);
-    }
-    return *origin;
 }
 
-Origin *toolkit_sample(const Toolkit *toolkit, const struct record *record, Step failure, Stack *stack) {
-    stack_reset(stack);
-    unwinder_give_up(toolkit->unwinder, failure, stack);
-    return make_origin(toolkit, record, NULL);
+Origin *target_origin(Target *target, const struct record *record, Labels *labels) {
+    /* A process that is only starting or ending need not have its program read. */
+    Module *program = record->type == RECORD_SAMPLE ? process_program(target->process) : NULL;
+
+    if (target->origins.n_entries >= MAX_ORIGINS)
+        table_clear(&target->origins, clear_origin);
+    return origin_renew(table_add(&target->origins, record->tid), record, labels, program);
 }
 
 TargetState target_state(const Target *target) {

@@ -1,7 +1,6 @@
 /* All that the daemon knows of one process, and the making of its samples. One thread at a time may use a target. */
 #pragma once
 
-#include "cgroup_names.h"
 #include "kernel_names.h"
 #include "origin.h"
 #include "table.h"
@@ -10,7 +9,6 @@
 /* What all targets share. */
 typedef struct {
     Catalog *catalog;
-    CgroupNames *cgroups;
     KernelNames *kernel_names;
     Unwinder *unwinder;
     Counters *counters;
@@ -37,12 +35,11 @@ bool target_loads_jvm(const Event *map);
 /* With `makes_precise`, a JVM that this event loads will be made precise. */
 void target_map(Target *target, const Event *map, bool makes_precise);
 
-/* Unwinds and names a sample. The origin is the target's. Events may have been lost up to `lost_ns`. */
-Origin *target_sample(Target *target, const struct record *record, const uint8_t *bytes, uint64_t lost_ns,
-                      Stack *stack);
+/* Unwinds and names a sample. Events may have been lost up to `lost_ns`. */
+void target_sample(Target *target, const struct record *record, const uint8_t *bytes, uint64_t lost_ns, Stack *stack);
 
-/* The same without a look at the process, for a sample that cannot wait for it. The caller owns the origin. */
-Origin *toolkit_sample(const Toolkit *toolkit, const struct record *record, Step failure, Stack *stack);
+/* Whose a record is. The origin is the target's. */
+Origin *target_origin(Target *target, const struct record *record, Labels *labels);
 
 /* For `ps`. The strings are never freed, and may be NULL. */
 typedef struct {

@@ -231,8 +231,10 @@ static void update(NativeProbes *probes, Process *process, uint64_t since_ns) {
 
 void native_probes_update(NativeProbes *probes, pid_t pid, uint64_t since_ns) {
     Process *process = process_new(pid, probes->order.catalog, probes->order.counters);
+    g_autoptr(Origin) origin = NULL;
 
-    if (process_identify(process) && process_refresh(process))
+    if (process_identify(process) && process_refresh(process) &&
+        census_inspect(probes->order.census, pid, &origin) >= 0 && viewer_owns(&probes->order.viewer, origin->owner))
         update(probes, process, since_ns);
     process_free(process);
 }

@@ -6,7 +6,9 @@
  */
 #pragma once
 
+#include "census.h"
 #include "kind.h"
+#include "selector.h"
 #include "table.h"
 #include "uprobes.h"
 
@@ -19,6 +21,8 @@ typedef struct {
     KindId kind;
     int sampler;
     bool spares_jvms;
+    Census *census;
+    Viewer viewer; /* only its processes are probed */
 } NativeOrder;
 
 NativeProbes *native_probes_new(NativeOrder order);

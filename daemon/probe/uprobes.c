@@ -164,10 +164,10 @@ void uprobes_detach(Uprobes *uprobes, GPtrArray *links) {
     g_ptr_array_set_size(links, 0);
 }
 
-void uprobes_wait(Uprobes *uprobes, uint64_t deadline_ns) {
+void uprobes_wait(Uprobes *uprobes, uint64_t patience_ns) {
+    gint64 deadline_us = g_get_monotonic_time() + (gint64)(patience_ns / NS_PER_US);
     LOCK_SCOPE(&uprobes->lock);
 
-    while (uprobes->n_coming_off &&
-           g_cond_wait_until(&uprobes->removed, &uprobes->lock, (gint64)(deadline_ns / NS_PER_US)))
+    while (uprobes->n_coming_off && g_cond_wait_until(&uprobes->removed, &uprobes->lock, deadline_us))
         continue;
 }

@@ -35,5 +35,5 @@ int uprobes_attach(Uprobes *uprobes, ProbeRequest request, GPtrArray *links);
 /* Empties `links`, whose probes come off in their order. */
 void uprobes_detach(Uprobes *uprobes, GPtrArray *links);
 
-/* Waits until the probes that have been detached are off, but only until a time. */
-void uprobes_wait(Uprobes *uprobes, uint64_t deadline_ns);
+/* Waits until the probes that have been detached are off, but only for so long. */
+void uprobes_wait(Uprobes *uprobes, uint64_t patience_ns);

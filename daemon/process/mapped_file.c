@@ -65,6 +65,8 @@ File *mapped_file_open(Catalog *catalog, const Identity *identity, const Event *
     if (fd < 0)
         fd = open_by_path(root, map, false);
     if (fd < 0)
+        fd = open_by_path(HOST_ROOT, map, true);
+    if (fd < 0)
         fd = open_by_part(identity->pid, map);
     return fd < 0 ? NULL : catalog_open(catalog, fd, map->path);
 }

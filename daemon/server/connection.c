@@ -31,8 +31,8 @@ static int answer(Exchange *exchange, const Wire__Request *request, int passed_f
     }
 }
 
-static int serve_request(const Service *service, int fd) {
-    g_auto(Exchange) exchange = {.service = service, .fd = fd};
+static int serve_request(const Service *service, int fd, Peer peer) {
+    g_auto(Exchange) exchange = {service, fd, peer};
     g_autoptr(Wire__Request) request = NULL;
     scoped_fd passed_fd = -1;
 
@@ -47,20 +47,14 @@ static int serve_request(const Service *service, int fd) {
     return r;
 }
 
-void connection_serve(const Service *service, int fd) {
+void connection_serve(const Service *service, int fd, Peer peer) {
     struct timeval pause = {.tv_sec = MAX_PAUSE_SECONDS};
-    struct ucred peer = {.uid = (uid_t)-1};
     int r;
 
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &pause, sizeof pause);
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &pause, sizeof pause);
-    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    if (peer.uid != 0) {
-        exchange_refuse(&(Exchange){.fd = fd}, "only root may use the daemon (run profctl with sudo)");
-        return;
-    }
     do
-        r = serve_request(service, fd);
+        r = serve_request(service, fd, peer);
     while (r >= 0);
     if (r == -ENOTCONN || r == -EPIPE || r == -ECONNRESET)
         return;

@@ -4,4 +4,4 @@
 #include "exchange.h"
 
 /* Blocks until the client leaves or is dropped. */
-void connection_serve(const Service *service, int fd);
+void connection_serve(const Service *service, int fd, Peer peer);

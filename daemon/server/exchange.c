@@ -3,6 +3,7 @@
 void exchange_clear(Exchange *exchange) {
     g_clear_pointer(&exchange->warnings, g_ptr_array_unref);
     g_clear_pointer(&exchange->cgroup, g_free);
+    g_clear_pointer(&exchange->container, g_free);
 }
 
 void exchange_warn(Exchange *exchange, const char *format, ...) {

@@ -2,10 +2,15 @@
 #pragma once
 
 #include "framing.h"
+#include "history.h"
+#include "peer.h"
 #include "pipeline.h"
+#include "quota.h"
 
 typedef struct {
     Pipeline *pipeline;
+    History *history;
+    Quota *quota;
     const Settings *settings;
     Counters *counters;
     uint64_t started_ns;
@@ -14,8 +19,10 @@ typedef struct {
 typedef struct {
     const Service *service;
     int fd;
+    Peer peer;
     GPtrArray *warnings;
-    char *cgroup; /* the selector's */
+    char *cgroup; /* the selector's, as is the next */
+    char *container;
 } Exchange;
 
 void exchange_clear(Exchange *exchange);

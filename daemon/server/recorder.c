@@ -3,17 +3,18 @@
 #include <poll.h>
 
 #include "clock.h"
-#include "export.h"
 #include "native_probes.h"
 #include "selection.h"
 
+#define FOR_EVER_NS (1ULL << 62)
 #define COLLECT_INTERVAL_NS NS_PER_SECOND
 #define PROBING_INTERVAL_NS (10 * NS_PER_MS)
 #define DETACH_PATIENCE_NS (400 * NS_PER_MS) /* the busiest probes come off first, and count until they have */
 
 enum {
     MAX_LIVE_BYTES = 128 << 20, /* no sample can be folded away before its block's fate is known */
-    YOUNG_PART = 5,             /* blocks from the last fifth of a window have had no time to be freed */
+    USER_PART = 8,
+    YOUNG_PART = 5, /* blocks from the last fifth of a window have had no time to be freed */
 };
 
 typedef struct {
@@ -21,14 +22,19 @@ typedef struct {
     Pipeline *pipeline;
     const RecorderOrder *order;
     Recording *recording;
-    Builder *builder;
+    Delivery *delivery;
     NativeProbes *probes; /* or NULL */
     bool is_full;
+    int result; /* of sending */
 } Recorder;
 
-static void export_and_free(Store *store, const Query *query, Builder *builder) {
-    if (store)
-        export_samples(store, query, builder);
+/* `until_ns` and `times` are as the samples have them. */
+static void deliver_and_free(Recorder *recorder, Store *store, uint64_t until_ns, const Table *times) {
+    int64_t offset_ns = clock_steady_offset_ns();
+    Query query = {.until_ns = (int64_t)until_ns + offset_ns, .offset_ns = offset_ns, .times = times};
+
+    if (store && recorder->result >= 0)
+        recorder->result = store_visit(store, &query, delivery_visitor(recorder->delivery), &(uint64_t){0});
     store_free(store);
 }
 
@@ -47,7 +53,7 @@ static void collect(Recorder *recorder) {
         recorder->order->duration_ns ? recording->since_ns + recorder->order->duration_ns : UINT64_MAX;
     struct pollfd events[] = {{recorder->exchange->fd, POLLIN, 0}, {recording->changes_fd, POLLIN, 0}};
 
-    for (uint64_t now_ns; (now_ns = clock_now_ns()) < deadline_ns && !recorder->is_full;) {
+    for (uint64_t now_ns; (now_ns = clock_now_ns()) < deadline_ns && !recorder->is_full && recorder->result >= 0;) {
         struct timespec wait =
             clock_from_ns(MIN(deadline_ns - now_ns, recorder->probes ? PROBING_INTERVAL_NS : COLLECT_INTERVAL_NS));
 
@@ -57,10 +63,10 @@ static void collect(Recorder *recorder) {
         if (recorder->probes)
             tend_probes(recorder);
         if (recording->kind->id == KIND_LIVE)
-            recorder->is_full = store_state(recording->store).size_bytes > MAX_LIVE_BYTES;
+            recorder->is_full = store_state(recording->store).size_bytes >
+                                MAX_LIVE_BYTES / (recording->selector.viewer.uid ? USER_PART : 1);
         else
-            export_and_free(pipeline_collect(recorder->pipeline, recording), &(Query){.until_ns = UINT64_MAX},
-                            recorder->builder);
+            deliver_and_free(recorder, pipeline_collect(recorder->pipeline, recording), FOR_EVER_NS, NULL);
     }
 }
 
@@ -112,17 +118,14 @@ static char *finish_with_probes(Recorder *recorder) {
     uint64_t window_cost_ns = shared->spent_ns;
     native_probes_detach(recorder->probes);
     if (is_spent)
-        uprobes_wait(pipeline_uprobes(recorder->pipeline), clock_now_ns() + DETACH_PATIENCE_NS);
+        uprobes_wait(pipeline_uprobes(recorder->pipeline), DETACH_PATIENCE_NS);
     uint64_t cost_ns = shared->spent_ns;
     native_probes_take_survivors(recorder->probes, &survivors);
     selection_warn_of_stall(recorder->exchange, &recording->selector, pipeline_stop(recorder->pipeline, recording));
 
-    Query query = {.until_ns = recording->until_ns};
-    if (recording->kind->id == KIND_LIVE) {
-        query.times = &survivors;
-        query.until_ns -= has_ended ? 0 : (recording->until_ns - recording->since_ns) / YOUNG_PART;
-    }
-    export_and_free(recording->store, &query, recorder->builder);
+    bool is_live = recording->kind->id == KIND_LIVE;
+    uint64_t young_ns = is_live && !has_ended ? (recording->until_ns - recording->since_ns) / YOUNG_PART : 0;
+    deliver_and_free(recorder, recording->store, recording->until_ns - young_ns, is_live ? &survivors : NULL);
     table_clear(&survivors, NULL);
     char *refusal = explain_silence(recorder);
     if (!refusal)
@@ -139,9 +142,10 @@ static bool start_probes(Recorder *recorder) {
     Recording *recording = recorder->recording;
     const RecorderOrder *order = recorder->order;
 
-    recorder->probes = native_probes_new((NativeOrder){
-        pipeline_uprobes(recorder->pipeline), pipeline_catalog(recorder->pipeline),
-        recorder->exchange->service->counters, recording->kind->id, recording->sampler, !recording->is_only_native});
+    recorder->probes = native_probes_new(
+        (NativeOrder){pipeline_uprobes(recorder->pipeline), pipeline_catalog(recorder->pipeline),
+                      recorder->exchange->service->counters, recording->kind->id, recording->sampler,
+                      !recording->is_only_native, pipeline_census(recorder->pipeline), recording->selector.viewer});
     if (order->budget_percent && order->duration_ns)
         recording->shared->budget_ns = order->duration_ns * order->budget_percent / 100;
     for (size_t i = 0; i < recording->selector.n_pids; i++)
@@ -152,21 +156,26 @@ static bool start_probes(Recorder *recorder) {
     return !silence;
 }
 
-char *recorder_run(Exchange *exchange, RecorderOrder *order, Builder *builder) {
+int recorder_run(RecorderOrder *order, Delivery *delivery, char **ret_refusal) {
+    Exchange *exchange = delivery->exchange;
     Recording *recording = &order->recording;
-    Recorder recorder = {exchange, exchange->service->pipeline, order, recording, builder};
+    Recorder recorder = {exchange, exchange->service->pipeline, order, recording, delivery};
     Wire__Empty nothing = WIRE__EMPTY__INIT;
 
     int r = pipeline_start(recorder.pipeline, recording);
-    if (r < 0)
-        return g_strdup_printf("cannot start the recording: %s",
-                               r == -EBUSY ? "too many are running (try again later)" : g_strerror(-r));
+    if (r < 0) {
+        *ret_refusal = g_strdup_printf("cannot start the recording: %s",
+                                       r == -EBUSY ? "too many are running (try again later)" : g_strerror(-r));
+        return 0;
+    }
     if ((!recording->probes_native || start_probes(&recorder)) &&
         exchange_send(exchange, RESPONSE(STARTED, started, &nothing)) >= 0)
         collect(&recorder);
-    if (recorder.probes)
-        return finish_with_probes(&recorder);
-    selection_warn_of_stall(exchange, &recording->selector, pipeline_stop(recorder.pipeline, recording));
-    export_and_free(recording->store, &(Query){.until_ns = UINT64_MAX}, builder);
-    return NULL;
+    if (recorder.probes) {
+        *ret_refusal = finish_with_probes(&recorder);
+    } else {
+        selection_warn_of_stall(exchange, &recording->selector, pipeline_stop(recorder.pipeline, recording));
+        deliver_and_free(&recorder, recording->store, FOR_EVER_NS, NULL);
+    }
+    return recorder.result;
 }

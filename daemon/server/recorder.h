@@ -1,8 +1,7 @@
 /* One recording, from its start to its profile. It runs on its client's thread. */
 #pragma once
 
-#include "builder.h"
-#include "exchange.h"
+#include "delivery.h"
 
 typedef struct {
     Recording recording;
@@ -13,6 +12,7 @@ typedef struct {
 
 /*
  * Tells the client that it has started, and records until the time is up, the budget is spent, or the client speaks or
- * leaves. Returns NULL, or a reason to refuse for the caller to free. The recording's times say what it covers.
+ * leaves. Fails if the connection does. `*ret_refusal` is NULL, or a reason to refuse for the caller to free. The
+ * recording's times say what it covers.
  */
-char *recorder_run(Exchange *exchange, RecorderOrder *order, Builder *builder);
+int recorder_run(RecorderOrder *order, Delivery *delivery, char **ret_refusal);

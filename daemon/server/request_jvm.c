@@ -7,7 +7,12 @@ static int answer(Exchange *exchange, const Wire__JvmQuery *request, Process *pr
     g_autoptr(Jvm) jvm = NULL;
     const char *lacking;
 
-    int r = process_identify(process) && process_refresh(process) ? jvm_open(process, &jvm, &lacking) : -ENOENT;
+    /* Once it is identified, nothing can be read of any other program that it becomes. */
+    bool is_identified = process_identify(process);
+    g_autofree char *refusal = selection_check_owned(exchange, (pid_t)request->pid);
+    if (refusal)
+        return exchange_refuse(exchange, "%s", refusal);
+    int r = is_identified && process_refresh(process) ? jvm_open(process, &jvm, &lacking) : -ENOENT;
     if (r == -EPROTO)
         return exchange_refuse(
             exchange, "the JVM of process %u has an unknown layout, with no %s (use JDK 8 to 25, or upgrade profd)",
@@ -23,10 +28,6 @@ static int answer(Exchange *exchange, const Wire__JvmQuery *request, Process *pr
 }
 
 int request_jvm(Exchange *exchange, const Wire__JvmQuery *request) {
-    g_autofree char *refusal = selection_check_alive(exchange, &(Selector){.pids = &request->pid, .n_pids = 1});
-
-    if (refusal)
-        return exchange_refuse(exchange, "%s", refusal);
     /* One of its own, since the pipeline's belongs to a worker. */
     Process *process =
         process_new((pid_t)request->pid, pipeline_catalog(exchange->service->pipeline), exchange->service->counters);

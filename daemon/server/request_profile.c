@@ -1,33 +1,13 @@
-#include "clock.h"
 #include "descriptor.h"
-#include "export.h"
+#include "past.h"
 #include "proc_status.h"
 #include "recorder.h"
 #include "requests.h"
 #include "selection.h"
 
-static Builder *begin_profile(const Exchange *exchange, const Kind *kind, unsigned frequency_hz) {
-    unsigned mean_hz = frequency_hz ? frequency_hz : exchange->service->settings->frequency_hz;
-
-    /* The other kinds have no fixed period. Their values are scaled already. */
-    return builder_new(kind, kind->id == KIND_CPU ? (int64_t)NS_PER_SECOND / mean_hz : 1);
-}
-
-static Profile *finish_profile(Exchange *exchange, Builder *builder, const Kind *kind, uint64_t since_ns,
-                               uint64_t until_ns) {
-    for (guint i = 0; exchange->warnings && i < exchange->warnings->len; i++)
-        builder_comment(builder, exchange->warnings->pdata[i]);
-    /* Collectors take a duration to mean that the values are a difference. */
-    return builder_finish(builder, (int64_t)since_ns + clock_wall_offset_ns(),
-                          kind->id == KIND_LIVE ? 0 : (int64_t)(until_ns - since_ns));
-}
-
-static int send_profile(Exchange *exchange, const Profile *profile) {
-    g_autoptr(GBytes) bytes = profile_encode(profile);
-    ProtobufCBinaryData data = {g_bytes_get_size(bytes), (uint8_t *)g_bytes_get_data(bytes, NULL)};
-
-    return exchange_send(exchange, RESPONSE(PROFILE, profile, data));
-}
+enum {
+    PROBE_FREQUENCY_HZ = 1000
+};
 
 typedef struct {
     bool has_native; /* a process that is running, and is no JVM */
@@ -38,10 +18,12 @@ static Allocators survey_allocators(const Exchange *exchange, const Selector *se
     Allocators allocators = {0};
 
     for (size_t i = 0; i < selector->n_pids; i++) {
+        g_autofree char *absence =
+            selection_check_alive(exchange, &(Selector){.pids = &selector->pids[i], .n_pids = 1});
         pid_t pid = (pid_t)selector->pids[i];
         const char *obstacle = NULL;
 
-        allocators.has_native |= pipeline_probe_jvm(exchange->service->pipeline, pid, &obstacle) == -ENOENT;
+        allocators.has_native |= !absence && pipeline_probe_jvm(exchange->service->pipeline, pid, &obstacle) == -ENOENT;
         if (obstacle && !allocators.obstacle)
             allocators.obstacle = g_strdup_printf("process %d has %s", pid, obstacle);
     }
@@ -54,27 +36,39 @@ static char *check_switched_on(const Exchange *exchange, const Kind *kind) {
     return NULL;
 }
 
+static char *explain_emptiness(const Exchange *exchange, const Kind *kind, const Selector *selector) {
+    char *refusal = check_switched_on(exchange, kind);
+
+    if (!refusal)
+        refusal = selection_check_alive(exchange, selector);
+    return refusal ? refusal : selection_check_unit(exchange, selector);
+}
+
 int request_query(Exchange *exchange, const Wire__Query *request) {
     Wire__Empty nothing = WIRE__EMPTY__INIT;
     const Kind *kind;
     Query query = {0};
 
-    g_autofree char *refusal = selection_read_query(exchange, request, &query, &kind);
-    if (refusal || (refusal = check_switched_on(exchange, kind)))
+    g_autofree char *refusal = past_read_query(exchange, request, &query, &kind);
+    if (refusal)
         return exchange_refuse(exchange, "%s", refusal);
     Allocators allocators = kind->id == KIND_ALLOC ? survey_allocators(exchange, &query.selector) : (Allocators){0};
     g_autofree char *obstacle = allocators.obstacle;
-    if (!kind->is_always_on || allocators.has_native)
-        return exchange_send(exchange, RESPONSE(NEEDS_RECORDING, needs_recording, &nothing));
+    g_auto(Delivery) delivery = delivery_begin(exchange, kind, request->detail, 0);
+    /* In the past, the PID may have been a JVM's. */
+    bool needs_recording = !kind->is_always_on || (allocators.has_native && !request->since_ns && !request->until_ns);
+    int r = needs_recording ? 0 : past_visit(exchange, kind, &query, delivery_visitor(&delivery));
+    if (r < 0)
+        return r;
 
-    Builder *builder = begin_profile(exchange, kind, 0);
-    export_samples(pipeline_recent(exchange->service->pipeline, kind), &query, builder);
-    g_autoptr(Profile) profile = finish_profile(exchange, builder, kind, query.since_ns, query.until_ns);
-    if (!profile->message->n_samples && (obstacle || (refusal = selection_check_alive(exchange, &query.selector))))
+    bool is_empty = !builder_has_samples(delivery.builder);
+    if (is_empty && (needs_recording || allocators.has_native))
+        return exchange_send(exchange, RESPONSE(NEEDS_RECORDING, needs_recording, &nothing));
+    if (is_empty && !kind->is_timeline && (obstacle || (refusal = explain_emptiness(exchange, kind, &query.selector))))
         return exchange_refuse(exchange, "%s", obstacle ? obstacle : refusal);
     if (obstacle)
         exchange_warn(exchange, "%s", obstacle);
-    return send_profile(exchange, profile);
+    return delivery_end(&delivery, query.since_ns, query.until_ns);
 }
 
 static pid_t pid_of(int pidfd) {
@@ -86,6 +80,7 @@ static pid_t pid_of(int pidfd) {
 
 static char *choose_probes(const Exchange *exchange, const Wire__Recording *request, Recording *recording) {
     KindId kind = recording->kind->id;
+    char *refusal = NULL;
 
     recording->is_only_native = kind == KIND_LIVE || (kind == KIND_ALLOC && request->is_native);
     if (recording->is_only_native && !recording->selector.n_pids && !recording->command_pid)
@@ -95,7 +90,13 @@ static char *choose_probes(const Exchange *exchange, const Wire__Recording *requ
                                 : (Allocators){0};
     recording->probes_native =
         recording->is_only_native || allocators.has_native || (kind == KIND_ALLOC && recording->command_pid);
-    return allocators.obstacle;
+    if (allocators.obstacle || !recording->probes_native)
+        return allocators.obstacle;
+    if (!recording->frequency_hz)
+        recording->frequency_hz = PROBE_FREQUENCY_HZ;
+    for (size_t i = 0; i < recording->selector.n_pids && !refusal; i++)
+        refusal = selection_check_owned(exchange, (pid_t)recording->selector.pids[i]);
+    return refusal;
 }
 
 static char *read_recording(Exchange *exchange, const Wire__Recording *request, int pidfd, Recording *recording) {
@@ -104,14 +105,18 @@ static char *read_recording(Exchange *exchange, const Wire__Recording *request, 
         return g_strdup_printf("the frequency can be %d Hz at most", MAX_FREQUENCY_HZ);
     if (request->duration_ns > MAX_RECORDING_SECONDS * NS_PER_SECOND)
         return g_strdup_printf("a recording can last %d s at most", MAX_RECORDING_SECONDS);
-    if (pidfd >= 0 &&
-        (recording->command_pid <= 0 || !pipeline_sees(exchange->service->pipeline, recording->command_pid)))
-        return g_strdup("the command would run outside what the daemon was confined to (see its --cgroup and --pid)");
+    g_autofree char *unfit = pidfd < 0 ? NULL : selection_check_owned(exchange, recording->command_pid);
+    if (unfit)
+        return g_strdup_printf("the command cannot be profiled: %s", unfit);
     char *refusal = selection_read(exchange, request->selection, request->kind, &recording->selector, &recording->kind);
+    if (!refusal && recording->kind->is_timeline)
+        refusal = g_strdup("the timeline cannot be recorded, only asked for");
     if (!refusal)
         refusal = check_switched_on(exchange, recording->kind);
     if (!refusal)
         refusal = selection_check_alive(exchange, &recording->selector);
+    if (!refusal)
+        refusal = selection_find_container(exchange, &recording->selector, recording->kind, NULL);
     return refusal ? refusal : choose_probes(exchange, request, recording);
 }
 
@@ -122,13 +127,20 @@ int request_recording(Exchange *exchange, const Wire__Recording *request, int pi
     const Recording *recording = &order.recording;
 
     g_autofree char *refusal = read_recording(exchange, request, pidfd, &order.recording);
-    if (refusal)
+    Claim claim = {
+        .n_recordings = 1, .n_samplers = recording->frequency_hz > 0, .frequency_hz = recording->frequency_hz};
+    if (refusal || (refusal = quota_take(exchange->service->quota, &exchange->peer.viewer, claim)))
         return exchange_refuse(exchange, "%s", refusal);
-    Builder *builder = begin_profile(exchange, recording->kind, recording->frequency_hz);
-    refusal = recorder_run(exchange, &order, builder);
-    g_autoptr(Profile) profile =
-        finish_profile(exchange, builder, recording->kind, recording->since_ns, recording->until_ns);
-    if (!refusal && !profile->message->n_samples && recording->jvm_obstacle)
-        refusal = g_strdup_printf("the JVM had %s", recording->jvm_obstacle);
-    return refusal ? exchange_refuse(exchange, "%s", refusal) : send_profile(exchange, profile);
+    g_auto(Delivery) delivery = delivery_begin(exchange, recording->kind, request->detail, recording->frequency_hz);
+    int r = recorder_run(&order, &delivery, &refusal);
+    quota_give_back(exchange->service->quota, &exchange->peer.viewer, claim);
+    if (r < 0)
+        return r;
+    if (!refusal && !builder_has_samples(delivery.builder))
+        refusal = recording->jvm_obstacle ? g_strdup_printf("the JVM had %s", recording->jvm_obstacle)
+                                          : selection_check_unit(exchange, &recording->selector);
+    int64_t offset_ns = clock_steady_offset_ns();
+    return refusal ? exchange_refuse(exchange, "%s", refusal)
+                   : delivery_end(&delivery, (int64_t)recording->since_ns + offset_ns,
+                                  (int64_t)recording->until_ns + offset_ns);
 }

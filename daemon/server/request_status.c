@@ -22,6 +22,16 @@ static void add_own_cost(GPtrArray *figures, const PipelineState *state) {
     add_figure(figures, "ring_bytes", "Memory of the rings", state->ring_bytes, false);
 }
 
+static void add_history(GPtrArray *figures, History *history, uint64_t now_ns) {
+    int64_t offset_ns = clock_steady_offset_ns();
+    g_autoptr(GArray) coverage = history_coverage(history, &KINDS[KIND_CPU], 0, offset_ns);
+
+    add_figure(figures, "history_ns", "History goes back",
+               now_ns + offset_ns - g_array_index(coverage, Interval, 0).since_ns, false);
+    add_figure(figures, "history_gaps", "Gaps in it", coverage->len - 1, false);
+    add_figure(figures, "history_bytes", "Its size on disk", history_size_bytes(history), false);
+}
+
 int request_status(Exchange *exchange) {
     const Service *service = exchange->service;
     g_autoptr(GPtrArray) figures = g_ptr_array_new_with_free_func(g_free);
@@ -29,21 +39,24 @@ int request_status(Exchange *exchange) {
 
     pipeline_flush(service->pipeline);
     PipelineState state = pipeline_state(service->pipeline);
-    StoreState recent = store_state(pipeline_recent(service->pipeline, &KINDS[KIND_CPU]));
+    StoreState recent = store_state(pipeline_stores(service->pipeline)[KIND_CPU]);
     uint64_t now_ns = clock_now_ns();
     add_figure(figures, "pid", "Process", getpid(), false);
     add_figure(figures, "uptime_ns", "Running for", now_ns - service->started_ns, false);
     add_figure(figures, "frequency_hz", "Mean sampling rate", service->settings->frequency_hz, false);
     add_figure(figures, "processes", "Processes followed", state.n_processes, false);
     add_figure(figures, "recordings", "Recordings in progress", state.n_recordings, false);
-    add_figure(figures, "recent_ns", "Samples go back", now_ns - recent.since_ns, false);
+    add_figure(figures, "recent_ns", "Samples in memory go back", now_ns - recent.since_ns, false);
     add_figure(figures, "recent_bytes", "Memory of those samples", recent.size_bytes, false);
+    add_history(figures, service->history, now_ns);
     add_own_cost(figures, &state);
 #define X(id, key, is_loss, meaning) \
     add_figure(figures, key, meaning, service->counters->values[COUNTER_##id], is_loss);
     COUNTERS(X)
 #undef X
 
+    g_autofree char *fault = history_fault(service->history);
+    status.history_fault = fault ? fault : "";
     status.version = PROFD_VERSION;
     status.n_figures = figures->len;
     status.figures = (Wire__Figure **)figures->pdata;

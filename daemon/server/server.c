@@ -3,15 +3,14 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <systemd/sd-daemon.h>
 
 #include "connection.h"
 #include "descriptor.h"
 #include "lock.h"
 #include "log.h"
 
-enum {
-    MAX_CONNECTIONS = 256
-};
+static const Claim CONNECTION = {.n_connections = 1};
 
 struct Server {
     const Service *service;
@@ -26,6 +25,7 @@ struct Server {
 typedef struct {
     Server *server;
     int fd;
+    Peer peer;
 } Client;
 
 Server *server_new(const Service *service, sd_event *loop) {
@@ -56,7 +56,8 @@ static void *serve(void *data) {
     g_autofree Client *client = data;
     Server *server = client->server;
 
-    connection_serve(server->service, client->fd);
+    connection_serve(server->service, client->fd, client->peer);
+    quota_give_back(server->service->quota, &client->peer.viewer, CONNECTION);
     LOCK_SCOPE(&server->lock);
     g_queue_remove(&server->clients, client);
     shutdown(client->fd, SHUT_RDWR);
@@ -65,20 +66,30 @@ static void *serve(void *data) {
     return NULL;
 }
 
-static void admit(Server *server, int fd) {
+static bool start_thread(Server *server, int fd, Peer peer) {
     LOCK_SCOPE(&server->lock);
-    Client *client = g_memdup2(&(Client){server, fd}, sizeof(Client));
-    GThread *thread = server->clients.length < MAX_CONNECTIONS ? g_thread_try_new("client", serve, client, NULL) : NULL;
+    g_autofree Client *client = g_memdup2(&(Client){server, fd, peer}, sizeof(Client));
+    GThread *thread = g_thread_try_new("client", serve, client, NULL);
 
     if (thread) {
-        g_queue_push_tail(&server->clients, client);
+        g_queue_push_tail(&server->clients, g_steal_pointer(&client));
         g_thread_unref(thread);
-        return;
     }
-    exchange_refuse(&(Exchange){.fd = fd}, "the daemon has too many clients (try again later)");
+    return thread;
+}
+
+static void admit(Server *server, int fd) {
+    Peer peer = peer_identify(fd);
+    g_autofree char *refusal = quota_take(server->service->quota, &peer.viewer, CONNECTION);
+
+    if (!refusal && start_thread(server, fd, peer))
+        return;
+    if (!refusal)
+        quota_give_back(server->service->quota, &peer.viewer, CONNECTION);
+    exchange_refuse(&(Exchange){.fd = fd}, "%s",
+                    refusal ? refusal : "the daemon can start no further thread (try again later)");
     counters_add(server->service->counters, COUNTER_CLIENTS_DROPPED, 1);
     close(fd);
-    g_free(client);
 }
 
 static int on_knock(sd_event_source *source, int fd, uint32_t events, void *server) {
@@ -109,10 +120,21 @@ int server_listen(Server *server, const char *path) {
         return log_error(-errno, "cannot listen at %s: %s", path,
                          errno == EADDRINUSE ? "a file is in the way (give another --socket)" : g_strerror(errno));
     server->path = g_strdup(path);
-    int r = chmod(path, 0600) < 0 || listen(server->fd, SOMAXCONN) < 0
+    int r = chmod(path, 0666) < 0 || listen(server->fd, SOMAXCONN) < 0
                 ? -errno
                 : sd_event_add_io(server->loop, NULL, server->fd, EPOLLIN, on_knock, server);
     return r < 0 ? log_error(r, "cannot listen at %s: %s", path, g_strerror(-r)) : 0;
+}
+
+int server_inherit(Server *server, int fd) {
+    server->fd = fd;
+    int r = sd_is_socket_unix(fd, SOCK_STREAM, true, NULL, 0) <= 0 ? -ENOTSOCK
+            : fcntl(fd, F_SETFL, O_NONBLOCK) < 0                   ? -errno
+                                                 : sd_event_add_io(server->loop, NULL, fd, EPOLLIN, on_knock, server);
+
+    return r < 0 ? log_error(r, "cannot listen at the socket that was passed: %s (it must be a Unix stream socket)",
+                             g_strerror(-r))
+                 : 0;
 }
 
 int server_adopt(Server *server, int fd) {

@@ -15,5 +15,8 @@ void server_free(Server *server);
 /* Makes the socket. Clients are answered once the loop runs. */
 int server_listen(Server *server, const char *path);
 
+/* The same with a socket that the service manager has made. */
+int server_inherit(Server *server, int fd);
+
 /* Serves a connection that is open already, and ends the loop with it. */
 int server_adopt(Server *server, int fd);

@@ -1,158 +1,150 @@
 #include "export.h"
 
-#include <math.h>
+#include "clock.h"
 
-#include "table.h"
-
-enum {
-    MAX_LABELS = 5
-};
-
+/* Each id is kept plus one, so that 0 can mean that it is not known yet. */
 typedef struct {
-    size_t n_labels;
-    Pprof__Label *labels[MAX_LABELS];
-} Labels;
+    uint32_t labels;
+    uint64_t weight;
+} OriginState;
 
 typedef struct {
     uint32_t node;
-    uint32_t origin;
+    uint32_t labels;
     double count;
     uint64_t weight;
 } Sum;
 
-/* Samples are first added up within their segment, where a stack is a number. */
 typedef struct {
+    const Span *span;
+    const Wire__Detail *detail;
     Builder *builder;
-    Segment *segment;
-    GArray *sums;
-    Table sum_numbers; /* by node and origin */
-    GPtrArray *held;   /* segments, since the tables below go by address */
-    Table locations;   /* by frame */
-    Table ids;         /* by function or module */
-    Table origins;
-    uint64_t *stack;
+    Table ids;        /* by frame, function or module */
+    uint32_t *stacks; /* by node */
+    uint32_t *path;
+    OriginState *origins;
+    GArray *lines;
 } Export;
 
-static uint64_t export_function(Export *export, const Function *function) {
-    uint64_t *id = table_add(&export->ids, (uintptr_t)function);
+static uint32_t export_function(Export *export, const Function *function) {
+    uint32_t *id = table_add(&export->ids, (uintptr_t)function);
 
     return *id ? *id : (*id = builder_function(export->builder, function->name, function->system_name, function->file));
 }
 
-static uint64_t export_module(Export *export, const Module *module) {
-    uint64_t *id = table_add(&export->ids, (uintptr_t)module);
-
-    return *id ? *id : (*id = builder_mapping(export->builder, module->path, module->build_id));
-}
-
-static uint64_t export_frame(Export *export, const Frame *frame) {
-    uint64_t *id = table_add(&export->locations, (uintptr_t)frame);
+static uint32_t export_module(Export *export, const Module *module) {
+    uint32_t *id = table_add(&export->ids, (uintptr_t)module);
 
     if (*id)
         return *id;
-    g_autofree BuilderLine *lines = g_new(BuilderLine, frame->n_lines);
+    g_autofree char *stamp = *module->build_id || !module->stamp ? NULL : profile_stamp_id(module->stamp);
+    return *id = builder_mapping(export->builder, module->path, stamp ? stamp : module->build_id);
+}
+
+static uint32_t export_frame(Export *export, const Frame *frame) {
+    const uint32_t *known = table_find(&export->ids, (uintptr_t)frame);
+
+    if (known)
+        return *known;
+    BuilderLine *lines = (BuilderLine *)g_array_set_size(export->lines, frame->n_lines)->data;
+    bool has_lines = !export->detail->no_lines;
     for (uint32_t i = 0; i < frame->n_lines; i++)
-        lines[i] = (BuilderLine){export_function(export, frame->lines[i].function), frame->lines[i].number};
-    uint64_t mapping = export_module(export, frame->module);
-    int64_t offset = frame->module->has_offsets ? (int64_t)frame->offset : -1;
-    return *id = builder_location(export->builder, mapping, offset, lines, frame->n_lines);
+        lines[i] =
+            (BuilderLine){export_function(export, frame->lines[i].function), has_lines ? frame->lines[i].number : 0};
+    uint32_t id =
+        builder_location(export->builder, export_module(export, frame->module),
+                         frame->module->has_offsets && has_lines ? (int64_t)frame->offset : -1, lines, frame->n_lines);
+    return *(uint32_t *)table_add(&export->ids, (uintptr_t)frame) = id;
 }
 
-static void add_label(Export *export, Labels *labels, const char *key, const char *text, int64_t number) {
-    if (text ? *text : number)
-        labels->labels[labels->n_labels++] = builder_label(export->builder, key, text, number);
-}
+static uint32_t export_stack(Export *export, uint32_t leaf) {
+    const Node *nodes = export->span->segment->nodes;
+    uint32_t depth = 0, node = leaf;
 
-static const Labels *export_origin(Export *export, const Origin *origin) {
-    Labels *labels = table_add(&export->origins, (uintptr_t)origin);
-
-    if (!labels->n_labels) {
-        add_label(export, labels, "pid", NULL, origin->pid);
-        add_label(export, labels, "tid", NULL, origin->tid);
-        add_label(export, labels, "comm", origin->comm, 0);
-        add_label(export, labels, "thread", origin->thread, 0);
+    for (; node && !export->stacks[node]; node = nodes[node].caller)
+        export->path[depth++] = node;
+    for (uint32_t stack = export->stacks[node]; depth--;) {
+        node = export->path[depth];
+        stack = export->stacks[node] = builder_stack(export->builder, stack, export_frame(export, nodes[node].frame));
     }
-    return labels;
+    return export->stacks[leaf];
 }
 
-static void flush_segment(Export *export) {
-    for (guint i = 0; i < export->sums->len; i++) {
-        const Sum *sum = &g_array_index(export->sums, Sum, i);
-        Labels labels = *export_origin(export, export->segment->origins[sum->origin]);
-        const Node *nodes = export->segment->nodes;
-        size_t depth = 0;
+static uint32_t add_label(Export *export, uint32_t others, const char *key, const char *text, int64_t number) {
+    const Wire__Detail *detail = export->detail;
+    bool is_wanted = !detail->only_labels;
 
-        uint32_t node = sum->node;
-        if (node && g_str_equal(nodes[node].frame->module->path, CLASS_MODULE)) {
-            add_label(export, &labels, "class", nodes[node].frame->lines[0].function->name, 0);
-            node = nodes[node].caller;
-        }
-        for (; node; node = nodes[node].caller)
-            export->stack[depth++] = export_frame(export, nodes[node].frame);
-        builder_sample(export->builder, export->stack, depth, labels.labels, labels.n_labels, llround(sum->count),
-                       (int64_t)sum->weight);
-    }
-    g_array_set_size(export->sums, 0);
-    table_clear(&export->sum_numbers, NULL);
+    for (size_t i = 0; i < detail->n_labels; i++)
+        is_wanted |= g_str_equal(detail->labels[i], key);
+    return is_wanted && (text ? *text : number) ? builder_labels(export->builder, others, key, text, number) : others;
 }
 
-static void add_sample(void *context, const Segment *segment, const Sample *sample) {
-    Export *export = context;
+static uint32_t export_origin(Export *export, const Origin *origin) {
+    int64_t started_ms =
+        origin->pid ? (int64_t)(origin->start_time_ns + export->span->offset_ns) / (int64_t)NS_PER_MS : 0;
+    uint32_t labels = 0;
 
-    if (segment != export->segment) {
-        flush_segment(export);
-        export->segment = segment_ref((Segment *)segment);
-        g_ptr_array_add(export->held, export->segment);
-    }
-    guint *number = table_add(&export->sum_numbers, (uint64_t)sample->node << 32 | sample->origin);
-    if (!*number) {
-        g_array_append_vals(export->sums, &(Sum){.node = sample->node, .origin = sample->origin}, 1);
-        *number = export->sums->len;
-    }
-    Sum *sum = &g_array_index(export->sums, Sum, *number - 1);
-    sum->count += sample->count;
-    sum->weight += sample->weight;
+    for (char **pair = origin->labels ? origin->labels->texts : NULL; pair && *pair; pair += 2)
+        if (!g_str_equal(pair[0], LABEL_CGROUP))
+            labels = add_label(export, labels, pair[0], pair[1], 0);
+    labels = add_label(export, labels, "started_ms", NULL, started_ms);
+    labels = add_label(export, labels, "comm", origin->comm, 0);
+    labels = add_label(export, labels, "pid", NULL, origin->pid);
+    labels = add_label(export, labels, "thread", origin->thread, 0);
+    return add_label(export, labels, "tid", NULL, origin->tid);
 }
 
-/* Finds the program that weighs most, which readers expect as the first mapping. */
-typedef struct {
-    Table weights;
-    uint64_t best_weight;
-    Module *best;
-} Election;
+static void export_sum(Export *export, Sum sum) {
+    const Node *nodes = export->span->segment->nodes;
 
-static void vote(void *context, const Segment *segment, const Sample *sample) {
-    Election *election = context;
-    Module *program = segment->origins[sample->origin]->program;
-    uint64_t *weight = table_add(&election->weights, (uintptr_t)program);
+    for (; sum.node && frame_is_label(nodes[sum.node].frame); sum.node = nodes[sum.node].caller) {
+        const Function *label = nodes[sum.node].frame->lines[0].function;
 
-    *weight += sample->weight;
-    if (!program || *weight <= election->best_weight)
-        return;
-    election->best_weight = *weight;
-    if (election->best != program) {
-        module_unref(election->best);
-        election->best = module_ref(program);
+        sum.labels = add_label(export, sum.labels, label->file, label->name, 0);
     }
+    builder_sample(export->builder, export->detail->no_stacks ? 0 : export_stack(export, sum.node), sum.labels,
+                   sum.count, (int64_t)sum.weight);
 }
 
-void export_samples(Store *store, const Query *query, Builder *builder) {
-    Election election = {.weights = TABLE_OF(uint64_t)};
-    g_autoptr(GArray) sums = g_array_new(FALSE, FALSE, sizeof(Sum));
-    g_autofree uint64_t *stack = g_new(uint64_t, MAX_STACK_FRAMES + 1);
-    g_autoptr(GPtrArray) held = g_ptr_array_new_with_free_func((GDestroyNotify)segment_unref);
-    Export export = {builder,          NULL, sums, TABLE_OF(guint), held, TABLE_OF(uint64_t), TABLE_OF(uint64_t),
-                     TABLE_OF(Labels), stack};
+static uint32_t labels_of(Export *export, const Sample *sample) {
+    OriginState *origin = &export->origins[sample->origin];
+    uint64_t step_ns = export->detail->step_ns;
 
-    store_visit(store, query, vote, &election);
-    if (election.best)
-        builder_mapping(builder, election.best->path, election.best->build_id);
-    module_unref(election.best);
-    table_clear(&election.weights, NULL);
+    if (!origin->labels)
+        origin->labels = export_origin(export, export->span->segment->origins[sample->origin]) + 1;
+    origin->weight += sample->weight;
+    if (!step_ns)
+        return origin->labels - 1;
+    uint64_t time_ns = sample->time_ns + export->span->offset_ns;
+    return builder_labels(export->builder, origin->labels - 1, "time_ms", NULL,
+                          (int64_t)((time_ns - time_ns % step_ns) / NS_PER_MS));
+}
 
-    store_visit(store, query, add_sample, &export);
-    flush_segment(&export);
-    table_clear(&export.locations, NULL);
+void export_span(const Span *span, const Wire__Detail *detail, Builder *builder) {
+    static const Wire__Detail EVERYTHING = WIRE__DETAIL__INIT;
+    g_autofree uint32_t *stacks = g_new0(uint32_t, span->n_nodes);
+    g_autofree uint32_t *path = g_new(uint32_t, span->n_nodes);
+    g_autofree OriginState *origins = g_new0(OriginState, span->n_origins);
+    g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(BuilderLine));
+    Export export = {span, detail ? detail : &EVERYTHING, builder, TABLE_OF(uint32_t), stacks, path, origins, lines};
+    /* Samples are first added up within their segment, where a stack is a number. */
+    g_autofree Sum *sums = g_new(Sum, span->n_samples);
+    Table numbers = TABLE_OF(uint32_t);
+
+    SPAN_FOREACH (span, sample) {
+        uint32_t labels = labels_of(&export, sample);
+        uint32_t *number = table_add(&numbers, (uint64_t)sample->node << 32 | labels);
+
+        if (!*number)
+            sums[(*number = numbers.n_entries) - 1] = (Sum){sample->node, labels};
+        sums[*number - 1].count += sample->count;
+        sums[*number - 1].weight += sample->weight;
+    }
+    for (uint32_t i = 0; i < numbers.n_entries; i++)
+        export_sum(&export, sums[i]);
+    for (uint32_t i = 0; i < span->n_origins; i++)
+        if (origins[i].weight && span->segment->origins[i]->program)
+            builder_vote(builder, export_module(&export, span->segment->origins[i]->program), origins[i].weight);
+    table_clear(&numbers, NULL);
     table_clear(&export.ids, NULL);
-    table_clear(&export.origins, NULL);
 }

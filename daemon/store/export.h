@@ -1,7 +1,9 @@
-/* A query's samples as a profile. */
+/* Spans of samples into a profile, in no more detail than is asked for. */
 #pragma once
 
 #include "builder.h"
-#include "store.h"
+#include "span.h"
+#include "wire.pb-c.h"
 
-void export_samples(Store *store, const Query *query, Builder *builder);
+/* `detail` may be NULL, for all there is. */
+void export_span(const Span *span, const Wire__Detail *detail, Builder *builder);

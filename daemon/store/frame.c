@@ -82,6 +82,29 @@ Frame *frame_new_plain(Module *module, const char *name, bool is_named) {
     return frame_new(module, 0, &(Line){function, 0}, 1);
 }
 
+/* Never freed, since a reader may still be looking at it in a frame that no longer has it. */
+static Function *promised_function(void) {
+    static Function *function;
+
+    if (g_once_init_enter(&function))
+        g_once_init_leave(&function, function_new("[unknown JIT code]", NULL, NULL, false));
+    return function;
+}
+
+Frame *frame_new_promised(Module *module) {
+    return frame_new(module, 0, &(Line){promised_function(), 0}, 1);
+}
+
+void frame_keep_promise(Frame *frame, Function *function) {
+    function_unref(atomic_exchange(&frame->lines[0].function, function_ref(function)));
+}
+
+Frame *frame_new_label(Module *module, const char *key, const char *text) {
+    g_autoptr(Function) function = function_new(text, NULL, key, true);
+
+    return frame_new(module, 0, &(Line){function, 0}, 1);
+}
+
 Frame *frame_ref(Frame *frame) {
     frame->n_refs++;
     return frame;

@@ -14,6 +14,7 @@ typedef struct {
     char *path;
     char *build_id; /* in hexadecimal, or empty */
     bool has_offsets;
+    uint64_t stamp; /* of a file: changes with its size and its time of modification */
 } Module;
 
 Module *module_new(const char *path, const char *build_id, bool has_offsets);
@@ -46,12 +47,12 @@ size_t function_size_bytes(const Function *function);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Function, function_unref)
 
 typedef struct {
-    Function *function;
+    Function *_Atomic function;
     uint32_t number; /* 0 if unknown */
 } Line;
 
-/* A leaf in this module is no code. It stands for the label `class`, so that it is interned with its stack. */
-#define CLASS_MODULE "[class]"
+/* A leaf in this module is no code, but a label that is interned with its stack. Its function's file is the key. */
+#define LABEL_MODULE "[label]"
 
 typedef struct {
     atomic_uint n_refs;
@@ -65,6 +66,18 @@ Frame *frame_new(Module *module, uint64_t offset, const Line *lines, uint32_t n_
 
 /* A frame that is only a name. */
 Frame *frame_new_plain(Module *module, const char *name, bool is_named);
+
+/* The one frame that changes: it is "[unknown JIT code]" until it is given its function, which any thread may then see.
+ */
+Frame *frame_new_promised(Module *module);
+void frame_keep_promise(Frame *frame, Function *function);
+
+/* `module` is one of LABEL_MODULE. */
+Frame *frame_new_label(Module *module, const char *key, const char *text);
+
+static inline bool frame_is_label(const Frame *frame) {
+    return !frame->module->has_offsets && strcmp(frame->module->path, LABEL_MODULE) == 0;
+}
 
 Frame *frame_ref(Frame *frame);
 void frame_unref(Frame *frame);

@@ -1,17 +1,14 @@
 #include "origin.h"
 
-#include "cgroup.h"
-
-Origin *origin_new(const struct record *record, char *cgroup, Module *program) {
+Origin *origin_new(const struct record *record, Labels *labels, Module *program) {
     Origin *origin = g_atomic_rc_box_new(Origin);
 
     *origin = (Origin){
         .pid = (pid_t)record->pid,
         .tid = (pid_t)record->tid,
         .start_time_ns = record->start_time_ns,
-        .exec_id = record->exec_id,
-        .cgroup_id = record->cgroup_id,
-        .cgroup = cgroup ? g_ref_string_acquire(cgroup) : NULL,
+        .owner = record->owner,
+        .labels = labels_ref(labels),
         .program = module_ref(program),
     };
     memcpy(origin->comm, record->comm, COMM_BYTES - 1);
@@ -26,7 +23,7 @@ Origin *origin_ref(Origin *origin) {
 static void origin_clear(void *data) {
     Origin *origin = data;
 
-    g_clear_pointer(&origin->cgroup, g_ref_string_release);
+    labels_unref(origin->labels);
     module_unref(origin->program);
 }
 
@@ -35,22 +32,14 @@ void origin_unref(Origin *origin) {
         g_atomic_rc_box_release_full(origin, origin_clear);
 }
 
-bool origin_describes(const Origin *origin, const struct record *record, const Module *program) {
-    return origin->cgroup_id == record->cgroup_id && origin->exec_id == record->exec_id && origin->program == program &&
-           strncmp(origin->comm, record->comm, COMM_BYTES) == 0 &&
-           strncmp(origin->thread, record->thread, COMM_BYTES) == 0;
-}
+Origin *origin_renew(Origin **origin, const struct record *record, Labels *labels, Module *program) {
+    Origin *old = *origin;
 
-bool selector_has_pid(const Selector *selector, pid_t pid) {
-    for (size_t i = 0; i < selector->n_pids; i++)
-        if (selector->pids[i] == (uint32_t)pid)
-            return true;
-    return selector->n_pids == 0;
-}
-
-bool selector_matches(const Selector *selector, const Origin *origin) {
-    /* The kernel cuts a name short, so a longer one matches by what is left. */
-    return selector_has_pid(selector, origin->pid) && (!selector->tid || selector->tid == origin->tid) &&
-           (!selector->comm || strncmp(selector->comm, origin->comm, COMM_BYTES - 1) == 0) &&
-           (!selector->cgroup || (origin->cgroup && cgroup_is_within(origin->cgroup, selector->cgroup)));
+    if (old && old->labels == labels && old->program == program && old->start_time_ns == record->start_time_ns &&
+        old->owner.uid == record->owner.uid && old->owner.gid == record->owner.gid &&
+        strncmp(old->comm, record->comm, COMM_BYTES) == 0 && strncmp(old->thread, record->thread, COMM_BYTES) == 0)
+        return old;
+    *origin = origin_new(record, labels, program);
+    origin_unref(old);
+    return *origin;
 }

@@ -1,42 +1,29 @@
-/* Whose a sample is: a thread, with the names that it and its process had then. Immutable, and counted by reference. */
+/* Whose a sample is: a thread, with the names and the owner that it had then. Immutable, and counted by reference. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
 #include "frame.h"
+#include "labels.h"
 #include "record.h"
 
 typedef struct {
     pid_t pid;
     pid_t tid;
     uint64_t start_time_ns;
-    uint64_t exec_id;
-    uint64_t cgroup_id;
+    struct owner owner;
     char comm[COMM_BYTES];
     char thread[COMM_BYTES];
-    char *cgroup;    /* its path, or NULL if unknown */
+    Labels *labels;
     Module *program; /* or NULL */
 } Origin;
 
-/* `cgroup` is a GRefString. */
-Origin *origin_new(const struct record *record, char *cgroup, Module *program);
+/* It reads only the record's head. */
+Origin *origin_new(const struct record *record, Labels *labels, Module *program);
 Origin *origin_ref(Origin *origin);
 void origin_unref(Origin *origin);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Origin, origin_unref)
 
-/* Whether a later record of the same thread would give the same origin. */
-bool origin_describes(const Origin *origin, const struct record *record, const Module *program);
-
-/* Which samples a request is about. A zero or NULL field selects everything. */
-typedef struct {
-    const uint32_t *pids;
-    size_t n_pids;
-    pid_t tid;
-    const char *comm;
-    const char *cgroup;
-} Selector;
-
-bool selector_has_pid(const Selector *selector, pid_t pid);
-bool selector_matches(const Selector *selector, const Origin *origin);
+/* Makes `*origin`, which is of the same thread or is NULL, that of a later record, and returns it. */
+Origin *origin_renew(Origin **origin, const struct record *record, Labels *labels, Module *program);

@@ -47,6 +47,10 @@ Segment *segment_new(void) {
     return segment;
 }
 
+Segment *segment_adopt(Segment parts) {
+    return g_atomic_rc_box_dup(sizeof parts, &parts);
+}
+
 void segment_seal(Segment *segment) {
     if (segment->index)
         table_clear(&segment->index->origins, NULL);
@@ -61,10 +65,17 @@ static void segment_clear(void *data) {
     Segment *segment = data;
 
     segment_seal(segment);
-    for (uint32_t i = 1; i < segment->n_nodes; i++)
-        frame_unref(segment->nodes[i].frame);
     for (uint32_t i = 0; i < segment->n_origins; i++)
         origin_unref(segment->origins[i]);
+    if (segment->frames) {
+        g_ptr_array_unref(segment->frames);
+        g_free(segment->samples);
+        g_free(segment->nodes);
+        g_free(segment->origins);
+        return;
+    }
+    for (uint32_t i = 1; i < segment->n_nodes; i++)
+        frame_unref(segment->nodes[i].frame);
     munmap(segment->samples, ARRAYS_BYTES);
 }
 

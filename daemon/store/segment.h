@@ -31,15 +31,23 @@ typedef struct {
     uint32_t n_samples;
     uint32_t n_nodes;
     uint32_t n_origins;
+    uint64_t n_before; /* samples that its store has had */
     uint64_t first_ns;
     uint64_t last_ns;
     size_t size_bytes;   /* with the names that it keeps alive */
     SegmentIndex *index; /* NULL once sealed */
+    GPtrArray
+        *frames; /* of one that was read from disk. They are not held by its nodes, and its arrays are on the heap. */
 } Segment;
 
 Segment *segment_new(void);
+
+/* Takes over the parts of one that was read from disk. */
+Segment *segment_adopt(Segment parts);
+
 Segment *segment_ref(Segment *segment);
 void segment_unref(Segment *segment);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Segment, segment_unref)
 
 bool segment_has_room(const Segment *segment, const Stack *stack);
 

@@ -2,6 +2,7 @@
 
 #include "clock.h"
 #include "lock.h"
+#include "rounding.h"
 
 /* Samples expire by the segment, so even a quiet one must end. */
 #define MAX_SEGMENT_NS (300 * NS_PER_SECOND)
@@ -9,15 +10,20 @@
 struct Store {
     GMutex lock;
     GQueue segments;
+    StorePrecision precision;
+    uint64_t n_added;
     size_t limit_bytes;
     StoreState state;
     Counters *counters;
 };
 
-Store *store_new(size_t limit_bytes, Counters *counters) {
+Store *store_new(StorePrecision precision, Counters *counters) {
     Store *store = g_new(Store, 1);
 
-    *store = (Store){.limit_bytes = limit_bytes, .state.since_ns = clock_now_ns(), .counters = counters};
+    *store = (Store){.precision = precision,
+                     .limit_bytes = SIZE_MAX,
+                     .state.since_ns = precision == STORE_EXACT ? 0 : clock_now_ns() / TIME_STEP_NS * TIME_STEP_NS,
+                     .counters = counters};
     g_mutex_init(&store->lock);
     return store;
 }
@@ -28,6 +34,12 @@ void store_free(Store *store) {
     g_queue_clear_full(&store->segments, (GDestroyNotify)segment_unref);
     g_mutex_clear(&store->lock);
     g_free(store);
+}
+
+void store_set_limit(Store *store, size_t limit_bytes) {
+    LOCK_SCOPE(&store->lock);
+
+    store->limit_bytes = limit_bytes;
 }
 
 static void drop_oldest(Store *store, Counter counter) {
@@ -47,8 +59,14 @@ void store_add(Store *store, Sample sample, Origin *origin, const Stack *stack) 
         if (segment)
             segment_seal(segment);
         segment = segment_new();
+        segment->n_before = store->n_added;
         g_queue_push_tail(&store->segments, segment);
     }
+    store->n_added++;
+    if (store->precision == STORE_ROUNDS_ALL)
+        rounding_apply(&sample, table_mix(table_mix(0, sample.time_ns), store->n_added) >> 32);
+    if (store->precision != STORE_EXACT)
+        sample.time_ns -= sample.time_ns % TIME_STEP_NS;
     store->state.size_bytes -= segment->size_bytes;
     segment_add(segment, sample, origin, stack);
     store->state.size_bytes += segment->size_bytes;
@@ -69,45 +87,44 @@ StoreState store_state(Store *store) {
     return store->state;
 }
 
-/* A segment as far as it had grown when a visit began. */
-typedef struct {
-    Segment *segment;
-    uint32_t n_samples;
-    uint32_t n_origins;
-} Span;
-
 static void clear_span(void *span) {
     segment_unref(((Span *)span)->segment);
 }
 
-static GArray *take_spans(Store *store, const Query *query) {
-    LOCK_SCOPE(&store->lock);
+static GArray *take_spans(Store *store, uint64_t number, uint64_t since_ns, uint64_t until_ns) {
     GArray *spans = g_array_new(FALSE, FALSE, sizeof(Span));
 
     g_array_set_clear_func(spans, clear_span);
     for (const GList *link = store->segments.head; link; link = link->next) {
         Segment *segment = link->data;
 
-        if (segment->last_ns >= query->since_ns && segment->first_ns < query->until_ns)
-            g_array_append_vals(spans, &(Span){segment_ref(segment), segment->n_samples, segment->n_origins}, 1);
+        if (segment->n_before + segment->n_samples > number && segment->last_ns >= since_ns &&
+            segment->first_ns < until_ns)
+            g_array_append_vals(spans,
+                                &(Span){segment_ref(segment), segment->n_samples, segment->n_nodes, segment->n_origins,
+                                        .since_ns = since_ns, .until_ns = until_ns},
+                                1);
     }
     return spans;
 }
 
-void store_visit(Store *store, const Query *query, void (*visit)(void *context, const Segment *, const Sample *),
-                 void *context) {
-    g_autoptr(GArray) spans = take_spans(store, query);
+int store_visit(Store *store, const Query *query, Visitor visitor, uint64_t *ret_since_ns) {
+    int r = 0;
 
-    for (guint i = 0; i < spans->len; i++) {
-        const Span *span = &g_array_index(spans, Span, i);
-        const Segment *segment = span->segment;
-        g_autofree bool *selected = g_new(bool, span->n_origins);
-
-        for (uint32_t origin = 0; origin < span->n_origins; origin++)
-            selected[origin] = selector_matches(&query->selector, segment->origins[origin]);
-        for (const Sample *sample = segment->samples; sample < segment->samples + span->n_samples; sample++)
-            if (selected[sample->origin] && sample->time_ns >= query->since_ns && sample->time_ns < query->until_ns &&
-                (!query->times || table_find(query->times, sample->time_ns)))
-                visit(context, segment, sample);
+    g_mutex_lock(&store->lock);
+    *ret_since_ns = store->state.since_ns;
+    g_autoptr(GArray) spans = take_spans(store, 0, MAX(query_since_ns(query, query->offset_ns), *ret_since_ns),
+                                         query_until_ns(query, query->offset_ns));
+    g_mutex_unlock(&store->lock);
+    for (guint i = 0; i < spans->len && r >= 0; i++) {
+        g_array_index(spans, Span, i).offset_ns = query->offset_ns;
+        r = span_visit(g_array_index(spans, Span, i), query, visitor);
     }
+    return r;
+}
+
+GArray *store_take_from(Store *store, uint64_t number) {
+    LOCK_SCOPE(&store->lock);
+
+    return take_spans(store, number, 0, UINT64_MAX);
 }

@@ -2,13 +2,21 @@
 #pragma once
 
 #include "counters.h"
-#include "segment.h"
-#include "table.h"
+#include "span.h"
 
 typedef struct Store Store;
 
-Store *store_new(size_t limit_bytes, Counters *counters);
+typedef enum {
+    STORE_EXACT,
+    STORE_ROUNDS_TIMES,
+    STORE_ROUNDS_ALL,
+} StorePrecision;
+
+Store *store_new(StorePrecision precision, Counters *counters);
 void store_free(Store *store);
+
+/* There is none at first. */
+void store_set_limit(Store *store, size_t limit_bytes);
 
 void store_add(Store *store, Sample sample, Origin *origin, const Stack *stack);
 
@@ -22,14 +30,8 @@ typedef struct {
 
 StoreState store_state(Store *store);
 
-/* Samples from `since_ns` up to but not including `until_ns`. */
-typedef struct {
-    Selector selector;
-    uint64_t since_ns;
-    uint64_t until_ns;
-    const Table *times; /* if not NULL, only those at these times */
-} Query;
+/* Samples can be added meanwhile. It visits none from before `*ret_since_ns`, from which on it has them all. */
+int store_visit(Store *store, const Query *query, Visitor visitor, uint64_t *ret_since_ns);
 
-/* Calls `visit` with each sample that the query selects, a segment at a time. Samples can be added meanwhile. */
-void store_visit(Store *store, const Query *query, void (*visit)(void *context, const Segment *, const Sample *),
-                 void *context);
+/* Of Span: the segments that have the sample with this number, counted from the store's first, and those after it. */
+GArray *store_take_from(Store *store, uint64_t number);

@@ -17,6 +17,9 @@ typedef struct {
 
     /* A frame for code that has no other name, or NULL. It must live as long as the walk's stack. Optional. */
     Frame *(*name_code)(Runtime *runtime, Walk *walk, uint64_t address);
+
+    /* The same, for code that no runtime can name yet. Optional. */
+    Frame *(*promise_name)(Runtime *runtime, uint64_t address);
 } RuntimeType;
 
 /* The start of each runtime's own structure. */

@@ -134,7 +134,12 @@ static Step step_jit(const Unwinder *unwinder, const Runtimes *runtimes, Walk *w
             return step;
     }
     walk->process->has_jit = true;
-    stack_push(walk->stack, name_code(runtimes, walk, address, unwinder->unknown_jit));
+    Frame *frame = name_code(runtimes, walk, address, NULL);
+    for (int i = 0; i < MAX_RUNTIMES && !frame; i++)
+        if (runtimes->all[i] && runtimes->all[i]->type->promise_name &&
+            (frame = runtimes->all[i]->type->promise_name(runtimes->all[i], address)))
+            stack_hold(walk->stack, frame_ref(frame));
+    stack_push(walk->stack, frame ? frame : unwinder->unknown_jit);
     Rule rule = walk->at.is_return ? (Rule){0} : walk_deduce(walk, MAX_JIT_INSTRUCTIONS);
     return guess(walk, &rule);
 }

@@ -288,6 +288,10 @@ def test_frozen_jvm(fast_rig):
     assert fast_rig.json("jvm", "--pid", child.pid)["threads"] > 0
 
 
+def java_leaf(stack):
+    return next((name for name in reversed(stack) if name.startswith(("org.", "java."))), None)
+
+
 @pytest.mark.full
 def test_server_beside_async_profiler(rig, figure):
     """Both watch one run of H2, each with a timer of its own."""
@@ -298,22 +302,31 @@ def test_server_beside_async_profiler(rig, figure):
     server.stdout.readline()
     rig.spawn(*DEBIAN.command("Clients", port)).stdout.readline()
     time.sleep(20)
-    tell_async_profiler(server.pid, "start,event=cpu,interval=1003us")
+    tell_async_profiler(server.pid, "start,event=cpu,interval=1003us,cstack=vm")
     ours = rig.record("--pid", server.pid, "--seconds", 20, "--frequency", 1000)
     tell_async_profiler(server.pid, f"stop,collapsed,file={rig.directory}/theirs")
-    theirs = [(set(stack), count) for stack, count in read_collapsed(rig.directory / "theirs")]
-
     # Of the server's own threads, so that attaching and compiling do not count.
     root = "org.h2.server.TcpServerThread.run"
+    theirs = [(stack, count) for stack, count in read_collapsed(rig.directory / "theirs") if java_leaf(stack)]
+    whole, every = collections.Counter(), collections.Counter()
+    for stack, count in theirs:
+        whole[java_leaf(stack)] += count * (root in stack)
+        every[java_leaf(stack)] += count * (root in stack or stack[0].startswith("["))
+    # Its walks break off in some methods far more than in others. Those with the same leaf stand in for them.
     totals = collections.Counter()
-    for names, count in theirs:
-        totals.update({name: count for name in names if root in names and name.startswith(("org.", "java."))})
+    for stack, count in theirs:
+        if root in stack:
+            weight = count * every[java_leaf(stack)] / whole[java_leaf(stack)]
+            totals.update({name: weight for name in stack if java_leaf([name])})
+    figure("async-profiler's whole stacks", whole.total() / every.total())
+    figure("profd's", ours.share(is_known))
     n_theirs, n_ours = totals[root], sum(sample.count for sample in ours.samples if root in sample.stack)
     hottest = [name for name, count in totals.most_common() if count < 0.9 * n_theirs]
     errors = {}
     for name in [name for name, _ in totals.most_common(20)] + hottest[:20]:
         share, our_share = totals[name] / n_theirs, ours.share(lambda s: name in s.stack, lambda s: root in s.stack)
-        spread = math.sqrt(max(share * (1 - share), 1 / n_theirs) * (1 / n_theirs + 1 / n_ours))
+        spread = math.sqrt(max(share * (1 - share), 1 / n_theirs) * (1 / whole.total() + 1 / n_ours))
         errors[name] = abs(our_share - share) / spread
+        print(f"{name}: {our_share:.4f}, theirs {share:.4f}, {errors[name]:.1f} errors apart")
     assert min(n_theirs, n_ours) > 10000
-    assert figure("worst difference in standard errors", max(errors.values())) < 4, errors
+    assert figure("worst difference in standard errors", max(errors.values())) < 4

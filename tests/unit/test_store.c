@@ -1,6 +1,7 @@
 #include "export.h"
 #include "folded.h"
 #include "ranking.h"
+#include "store.h"
 
 typedef struct {
     Counters counters;
@@ -10,7 +11,8 @@ typedef struct {
 } Fixture;
 
 static void set_up(Fixture *fixture, const void *unused) {
-    fixture->store = store_new(4 << 20, &fixture->counters);
+    fixture->store = store_new(STORE_EXACT, &fixture->counters);
+    store_set_limit(fixture->store, 4 << 20);
     fixture->module = module_new("/bin/program", "", true);
     fixture->origin = origin_new(&(struct record){.pid = 7, .tid = 8, .comm = "program"}, NULL, fixture->module);
 }
@@ -31,11 +33,17 @@ static void add(Fixture *fixture, uint64_t time_ns, uint64_t weight, const char 
     store_add(fixture->store, (Sample){.time_ns = time_ns, .weight = weight, .count = 1}, fixture->origin, stack);
 }
 
-static Profile *export(Fixture *fixture, uint64_t since_ns, uint64_t until_ns) {
-    Builder *builder = builder_new(&KINDS[KIND_CPU], 1);
+static int add_span(void *builder, const Span *span) {
+    export_span(span, NULL, builder);
+    return 0;
+}
 
-    export_samples(fixture->store, &(Query){.since_ns = since_ns, .until_ns = until_ns}, builder);
-    return builder_finish(builder, 1, 1);
+static Profile *export(Fixture *fixture, int64_t since_ns, int64_t until_ns) {
+    g_autoptr(Builder) builder = builder_new(&KINDS[KIND_CPU], 1);
+
+    store_visit(fixture->store, &(Query){.since_ns = since_ns, .until_ns = until_ns}, (Visitor){add_span, builder},
+                &(uint64_t){0});
+    return builder_take_profile(builder, 1, 1);
 }
 
 static void test_window(Fixture *fixture, const void *unused) {
@@ -64,7 +72,7 @@ static void test_memory_is_bounded(Fixture *fixture, const void *unused) {
 
         add(fixture, i, 1, names);
     }
-    g_autoptr(Profile) profile = export(fixture, 0, UINT64_MAX);
+    g_autoptr(Profile) profile = export(fixture, 0, INT64_MAX);
     g_assert_cmpuint(store_state(fixture->store).size_bytes, <=, 4 << 20);
     g_assert_cmpuint(profile->message->n_samples, >, 0);
     g_assert_cmpuint(profile->message->n_samples + fixture->counters.values[COUNTER_SAMPLES_EVICTED], ==, n_added);
@@ -76,7 +84,7 @@ static void test_damaged_profiles(Fixture *fixture, const void *unused) {
 
     add(fixture, 1, 1, "a main");
     add(fixture, 2, 1, "b a main");
-    g_autoptr(Profile) whole = export(fixture, 0, UINT64_MAX);
+    g_autoptr(Profile) whole = export(fixture, 0, INT64_MAX);
     g_autoptr(GBytes) bytes = profile_encode(whole);
     size_t size = g_bytes_get_size(bytes);
     for (int i = 0; i < 20000; i++) {

@@ -9,7 +9,12 @@ function shuffleText(seed) {
     return JSON.parse(JSON.stringify(items)).map((item) => item.text.replace(/\d+/, "n")).length;
 }
 
+function repeatFor(milliseconds, work) {
+    for (const end = Date.now() + milliseconds; Date.now() < end;)
+        work();
+}
+
 for (let round = 1, end = Date.now() + 1000 * process.argv[2]; Date.now() < end; round++) {
-    fibonacci(26);
-    shuffleText(round);
+    repeatFor(20, () => fibonacci(26));
+    repeatFor(20, () => shuffleText(round));
 }

@@ -32,8 +32,7 @@ static Runtime *probe(Process *process) {
         return NULL;
     HotSpot *hotspot = g_new(HotSpot, 1);
     *hotspot = (HotSpot){.runtime = {.type = &HOTSPOT_RUNTIME, .label = "HotSpot", .max_delay_ns = MIN_DELAY_NS}};
-    hotspot->started_ns =
-        process->identity.start_time_ns ? process->identity.start_time_ns - clock_boot_offset_ns() : clock_now_ns();
+    hotspot->started_ns = process->identity.start_time_ns ? process->identity.start_time_ns : clock_now_ns();
     return &hotspot->runtime;
 }
 

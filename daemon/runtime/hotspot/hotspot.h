@@ -11,5 +11,5 @@ extern const RuntimeType HOTSPOT_RUNTIME;
  */
 bool hotspot_make_precise(Runtime *runtime, Process *process);
 
-/* The class at an address, for a sample that has just been walked, as a frame of CLASS_MODULE. NULL if unknown. */
+/* The class at an address, for a sample that has just been walked, as a frame of LABEL_MODULE. NULL if unknown. */
 Frame *hotspot_name_class(Runtime *runtime, uint64_t address);

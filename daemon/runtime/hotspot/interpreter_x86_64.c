@@ -39,7 +39,7 @@ GArray *interpreter_read_entries(Jvm *jvm) {
     for (uint64_t i = 0, size; i < MAX_CODELETS && codelet < end; i++, codelet += size) {
         size = vm_load(memory, codelet, layout->codelet_size);
         vm_read_string(memory, vm_load(memory, codelet, layout->codelet_description), description, sizeof description);
-        if (!size || !g_str_has_prefix(description, "method entry point"))
+        if (!size || !strstr(description, "method entry point"))
             continue;
         size_t n_read = vm_read(memory, codelet, code, MIN(size, MAX_ENTRY_BYTES)).size;
         const uint8_t *enter = memmem(code, n_read, ENTER, sizeof ENTER);

@@ -1,10 +1,8 @@
 #include "jvm_report.h"
 
-#include <fnmatch.h>
-
 #include "clock.h"
+#include "jvm_figures.h"
 #include "methods.h"
-#include "perf_data.h"
 #include "scopes.h"
 
 static const struct {
@@ -17,32 +15,6 @@ static const struct {
     {"UseParallelGC", "Parallel"},
     {"UseConcMarkSweepGC", "CMS"},
     {"UseEpsilonGC", "Epsilon"},
-};
-
-/* Each is the sum of the counters that match. Times are in ticks, which on Linux are nanoseconds. */
-static const struct {
-    const char *key;
-    const char *meaning;
-    const char *pattern;
-} FIGURES[] = {
-    {"heap_used_bytes", "Heap in use", "sun.gc.generation.?.space.?.used"},
-    {"heap_committed_bytes", "Heap committed", "sun.gc.generation.?.capacity"},
-    {"metaspace_used_bytes", "Metaspace in use", "sun.gc.metaspace.used"},
-    {"collections", "Collections", "sun.gc.collector.?.invocations"},
-    {"collections_ns", "Time in collections", "sun.gc.collector.?.time"},
-    {"safepoints", "Safepoints", "sun.rt.safepoints"},
-    {"safepoints_ns", "Time at safepoints", "sun.rt.safepointTime"},
-    {"safepoints_sync_ns", "Time to reach them", "sun.rt.safepointSyncTime"},
-    {"threads", "Threads", "java.threads.live"},
-    {"threads_daemon", "Daemon threads", "java.threads.daemon"},
-    {"threads_peak", "Most threads at once", "java.threads.livePeak"},
-    {"threads_started", "Threads started", "java.threads.started"},
-    {"classes_loaded", "Classes loaded", "java.cls.@(loaded|sharedLoaded)Classes"},
-    {"classes_unloaded", "Classes unloaded", "java.cls.@(unloaded|sharedUnloaded)Classes"},
-    {"compilations", "Compilations", "sun.ci.totalCompiles"},
-    {"compilations_osr", "Of those, on-stack replacements", "sun.ci.osrCompiles"},
-    {"compilations_failed", "Compilations given up", "sun.ci.totalBailouts"},
-    {"compilations_ns", "Time compiling", "java.ci.totalTime"},
 };
 
 static char *keep_text(Arena *arena, const char *text) {
@@ -63,34 +35,23 @@ static void add_figure(GPtrArray *figures, Arena *arena, const char *key, const 
     g_ptr_array_add(figures, arena_copy(arena, &figure, sizeof figure));
 }
 
-static bool sum_counters(GHashTable *counters, const char *pattern, uint64_t *ret_sum) {
-    bool is_found = false;
-    GHashTableIter next;
-    void *name, *counter;
+static void add_sum(GPtrArray *figures, Arena *arena, const JvmFigure *figure, GHashTable *counters) {
+    g_autoptr(GPtrArray) terms = jvm_figure_counters(figure, counters);
+    uint64_t sum = 0;
 
-    *ret_sum = 0;
-    for (g_hash_table_iter_init(&next, counters); g_hash_table_iter_next(&next, &name, &counter);) {
-        if (fnmatch(pattern, name, FNM_EXTMATCH) == 0) {
-            *ret_sum += ((PerfCounter *)counter)->number;
-            is_found = true;
-        }
-    }
-    return is_found;
-}
-
-static const PerfCounter *collector_counter(GHashTable *counters, int number, const char *what) {
-    g_autofree char *name = g_strdup_printf("sun.gc.collector.%d.%s", number, what);
-
-    return g_hash_table_lookup(counters, name);
+    for (guint i = 0; i < terms->len; i++)
+        sum += ((PerfCounter *)terms->pdata[i])->number;
+    if (terms->len)
+        add_figure(figures, arena, figure->key, figure->meaning, sum);
 }
 
 static void add_collections(Wire__Jvm *report, GHashTable *counters, Arena *arena) {
     g_autoptr(GPtrArray) list = g_ptr_array_new();
 
-    for (int i = 0; i < 10; i++) {
-        const PerfCounter *name = collector_counter(counters, i, "name");
-        const PerfCounter *count = collector_counter(counters, i, "invocations");
-        const PerfCounter *time = collector_counter(counters, i, "time");
+    for (int i = 0; i < MAX_COLLECTORS; i++) {
+        const PerfCounter *name = jvm_collector_counter(counters, i, "name");
+        const PerfCounter *count = jvm_collector_counter(counters, i, "invocations");
+        const PerfCounter *time = jvm_collector_counter(counters, i, "time");
         Wire__Collections collections = WIRE__COLLECTIONS__INIT;
 
         if (!name || !count || !time)
@@ -109,7 +70,6 @@ Wire__Jvm *jvm_report(Jvm *jvm, Arena *arena) {
     const PerfCounter *version = g_hash_table_lookup(counters, "java.property.java.version");
     Wire__Jvm report = WIRE__JVM__INIT;
     char release[128];
-    uint64_t sum;
 
     vm_read_string(&jvm->memory, vm_load(&jvm->memory, 0, jvm->layout.release), release, sizeof release);
     report.version = keep_text(arena, version ? version->text : release);
@@ -121,19 +81,17 @@ Wire__Jvm *jvm_report(Jvm *jvm, Arena *arena) {
         }
     }
     report.is_precise = jvm_flag_is_on(jvm, "DebugNonSafepoints");
-    const PerfCounter *started = g_hash_table_lookup(counters, "sun.rt.vmInitDoneTime");
     if (jvm_flag_is_on(jvm, "DisableAttachMechanism"))
         report.attach_obstacle = "it was started with -XX:+DisableAttachMechanism";
-    else if (g_hash_table_size(counters) && !(started && started->number))
+    else if (g_hash_table_size(counters) && !jvm_has_started(counters))
         report.attach_obstacle = "it is still starting (try again)";
     report.has_counters = g_hash_table_size(counters) > 0;
     add_figure(figures, arena, "uptime_ns", "Running for",
                clock_read_ns(CLOCK_BOOTTIME) - jvm->memory.process->identity.start_time_ns);
     add_figure(figures, arena, "heap_limit_bytes", "Heap limit",
                vm_load_word(&jvm->memory, jvm_find_flag(jvm, "MaxHeapSize").address));
-    for (size_t i = 0; i < G_N_ELEMENTS(FIGURES); i++)
-        if (sum_counters(counters, FIGURES[i].pattern, &sum))
-            add_figure(figures, arena, FIGURES[i].key, FIGURES[i].meaning, sum);
+    for (const JvmFigure *figure = JVM_FIGURES; figure->key; figure++)
+        add_sum(figures, arena, figure, counters);
     report.figures = keep_list(arena, figures, &report.n_figures);
     add_collections(&report, counters, arena);
     return arena_copy(arena, &report, sizeof report);

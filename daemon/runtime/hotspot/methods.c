@@ -86,7 +86,7 @@ Methods *methods_new(Jvm *jvm) {
         .by_address = TABLE_OF(Method *),
         .classes = TABLE_OF(Class),
         .class_frames = TABLE_OF(ClassFrame),
-        .class_module = module_new(CLASS_MODULE, NULL, false),
+        .class_module = module_new(LABEL_MODULE, NULL, false),
         .witnesses = TABLE_OF(uint64_t),
         .retired = g_ptr_array_new_with_free_func(method_free),
         .unload_count = counter ? (Field){counter->address, sizeof counter->number} : collections,
@@ -303,7 +303,7 @@ Frame *methods_name_class(Methods *methods, uint64_t address) {
         if (!name || !is_settled)
             return NULL;
         frame_unref(known->frame);
-        known->frame = frame_new_plain(methods->class_module, name, true);
+        known->frame = frame_new_label(methods->class_module, "class", name);
     }
     known->epoch = methods->epoch - !is_settled;
     return known->frame;

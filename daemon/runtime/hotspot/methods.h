@@ -43,7 +43,7 @@ uint64_t methods_missed_ns(const Methods *methods);
 /* NULL if it is unknown. It lives until the next sample begins. */
 Method *methods_find(Methods *methods, uint64_t address);
 
-/* A class, by the address of its Klass, as a frame of CLASS_MODULE. It lives as long as a method does. */
+/* A class, by the address of its Klass, as a frame of LABEL_MODULE. It lives as long as a method does. */
 Frame *methods_name_class(Methods *methods, uint64_t address);
 
 /* 0 if it is unknown. */

@@ -4,6 +4,7 @@
 
 enum {
     MAX_RECORDS_BYTES = 4 << 20,
+    BYTECODE_GOTO = 0xa7,
     SCOPE_BYTES = 15, /* of the three numbers that it starts with */
 };
 
@@ -85,6 +86,27 @@ static void keep_agreed(Scopes *scopes, const Scopes *other) {
     scopes->depth = depth;
 }
 
+static const JavaScope *innermost(const Scopes *scopes) {
+    return &scopes->all[scopes->depth - 1];
+}
+
+/* JDK 11 can label an instruction of one loop with the safepoint of another, whose `goto` computes nothing. */
+static void mend_stray_record(Jvm *jvm, const Blob *blob, const Records *records, size_t index, Scopes *scopes) {
+    uint64_t constants = vm_load(&jvm->memory, innermost(scopes)->method, jvm->layout.method_const);
+    Scopes before, after;
+
+    if (vm_load(&jvm->memory, constants + jvm->layout.const_bytes + innermost(scopes)->bci, (Field){0, 1}) !=
+            BYTECODE_GOTO ||
+        !decode(jvm, blob, scope_of(records, index - 1), &before) ||
+        !decode(jvm, blob, scope_of(records, index + 1), &after) ||
+        innermost(&before)->method == innermost(scopes)->method ||
+        innermost(&after)->method == innermost(scopes)->method)
+        return;
+    keep_agreed(&before, &after);
+    before.is_recorded = scopes->is_recorded;
+    *scopes = before;
+}
+
 void scopes_find(Jvm *jvm, const Blob *blob, uint64_t pc, bool is_return, Scopes *scopes) {
     g_auto(Records) records = read_records(jvm, blob);
     int64_t offset = (int64_t)(pc - blob->code);
@@ -97,6 +119,8 @@ void scopes_find(Jvm *jvm, const Blob *blob, uint64_t pc, bool is_return, Scopes
     if (is_known && !(is_return && scopes->is_recorded) && !has_further_records(jvm, blob, &records)) {
         is_known = decode(jvm, blob, scope_of(&records, next - 1), &before);
         keep_agreed(scopes, &before);
+    } else if (is_known && !is_return) {
+        mend_stray_record(jvm, blob, &records, next, scopes);
     }
     if (!is_known) {
         scopes->depth = 1;

@@ -12,6 +12,7 @@ enum {
     MAX_CODE_BYTES = 1 << 28,
     MAX_ENTRIES = 1 << 19,
     MAX_BUCKETS = 1 << 16,
+    MAX_PROMISES = 1 << 14,
 };
 
 typedef struct {
@@ -27,12 +28,15 @@ struct JitNames {
     size_t n_entries;
     Module *module;
     Counters *counters;
+    GHashTable *promises; /* frames, by address */
+    bool has_news;        /* for them */
 };
 
 JitNames *jit_names_new(Counters *counters) {
     JitNames *names = g_new(JitNames, 1);
 
-    *names = (JitNames){TABLE_OF(GArray *), 0, module_new("[jit]", NULL, false), counters};
+    *names = (JitNames){TABLE_OF(GArray *), 0, module_new("[jit]", NULL, false), counters,
+                        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)frame_unref)};
     return names;
 }
 
@@ -50,6 +54,7 @@ void jit_names_free(JitNames *names) {
         return;
     jit_names_clear(names);
     module_unref(names->module);
+    g_hash_table_unref(names->promises);
     g_free(names);
 }
 
@@ -66,6 +71,7 @@ static void add(JitNames *names, Entry entry, uint64_t start, uint64_t size_byte
         counters_add(names->counters, COUNTER_JIT_ENTRIES_DAMAGED, 1);
         return;
     }
+    names->has_news = true;
     /* Starting afresh loses old names. Leaving new ones out would let old ones stand for other code. */
     if (names->n_entries >= MAX_ENTRIES || names->buckets.n_entries >= MAX_BUCKETS) {
         counters_add(names->counters, COUNTER_JIT_ENTRIES_DROPPED, names->n_entries);
@@ -119,4 +125,31 @@ int jit_names_find(JitNames *names, int fd, uint64_t address, Frame **ret) {
     }
     *ret = entry->frame;
     return 0;
+}
+
+Frame *jit_names_promise(JitNames *names, uint64_t address) {
+    Frame *frame = g_hash_table_lookup(names->promises, (void *)address);
+
+    if (!frame && g_hash_table_size(names->promises) < MAX_PROMISES)
+        g_hash_table_insert(names->promises, (void *)address, frame = frame_new_promised(names->module));
+    return frame;
+}
+
+void jit_names_keep_promises(JitNames *names, int fd) {
+    GHashTableIter next;
+    void *address, *promised;
+    Frame *named;
+
+    for (g_hash_table_iter_init(&next, names->promises);
+         names->has_news && g_hash_table_iter_next(&next, &address, &promised);) {
+        if (jit_names_find(names, fd, (uint64_t)address, &named) >= 0) {
+            frame_keep_promise(promised, named->lines[0].function);
+            g_hash_table_iter_remove(&next);
+        }
+    }
+    names->has_news = false;
+}
+
+bool jit_names_has_promises(const JitNames *names) {
+    return names && g_hash_table_size(names->promises);
 }

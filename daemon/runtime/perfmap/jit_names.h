@@ -22,3 +22,14 @@ void jit_names_move(JitNames *names, uint64_t from, uint64_t to, uint64_t size_b
 
 /* The frame lives until the next change. -ENOENT if there is none, -ESTALE if the file no longer has its name. */
 int jit_names_find(JitNames *names, int fd, uint64_t address, Frame **ret);
+
+/*
+ * Some compilers write a name down long after its code has run. This is an unknown frame for an address, which gets its
+ * name from the first entry to come, in the samples that have it too. NULL if there are too many.
+ */
+Frame *jit_names_promise(JitNames *names, uint64_t address);
+
+/* Call it after entries have been added. */
+void jit_names_keep_promises(JitNames *names, int fd);
+
+bool jit_names_has_promises(const JitNames *names);

@@ -35,14 +35,6 @@ static Runtime *probe(Process *process) {
     return &dump->runtime;
 }
 
-static void free_dump(Runtime *runtime) {
-    Jitdump *dump = (Jitdump *)runtime;
-
-    file_unref(dump->file);
-    jit_names_free(dump->names);
-    g_free(dump);
-}
-
 static void parse_record(Jitdump *dump, uint32_t type, Cursor record) {
     cursor_seek(&record, RECORD_HEADER_BYTES + 16); /* past the process, the thread and an address that repeats */
     uint64_t start = cursor_u64(&record);
@@ -95,6 +87,7 @@ static void catch_up(Jitdump *dump, Counters *counters) {
             if (!parse_entry(dump, cursor_make(chunk + used, n_read - used)))
                 break;
     }
+    jit_names_keep_promises(dump->names, dump->file->fd);
     if (dump->is_damaged) {
         counters_add(counters, COUNTER_JIT_ENTRIES_DAMAGED, 1);
         dump->runtime.note = "its jitdump file is damaged, and the rest of it is ignored (restart the process)";
@@ -114,4 +107,19 @@ static Frame *name_code(Runtime *runtime, Walk *walk, uint64_t address) {
     return stack_hold(walk->stack, frame_ref(frame));
 }
 
-const RuntimeType JITDUMP_RUNTIME = {.probe = probe, .free = free_dump, .name_code = name_code};
+static Frame *promise_name(Runtime *runtime, uint64_t address) {
+    return jit_names_promise(((Jitdump *)runtime)->names, address);
+}
+
+static void free_dump(Runtime *runtime) {
+    Jitdump *dump = (Jitdump *)runtime;
+
+    if (jit_names_has_promises(dump->names) && !dump->is_damaged)
+        catch_up(dump, &(Counters){0});
+    file_unref(dump->file);
+    jit_names_free(dump->names);
+    g_free(dump);
+}
+
+const RuntimeType JITDUMP_RUNTIME = {
+    .probe = probe, .free = free_dump, .name_code = name_code, .promise_name = promise_name};

@@ -32,14 +32,6 @@ static Runtime *probe(Process *process) {
     return &map->runtime;
 }
 
-static void free_map(Runtime *runtime) {
-    PerfMap *map = (PerfMap *)runtime;
-
-    jit_names_free(map->names);
-    descriptor_close(&map->fd);
-    g_free(map);
-}
-
 static bool parse_number(char **text, uint64_t *ret) {
     char *start = *text;
 
@@ -102,6 +94,7 @@ static void read_new_lines(PerfMap *map, Counters *counters) {
         }
     }
     read_tail(map, map->tail);
+    jit_names_keep_promises(map->names, map->fd);
     counters_add(counters, COUNTER_JIT_ENTRIES_DAMAGED, n_damaged);
     if (n_damaged)
         map->runtime.note = "its perf map has damaged lines, which are skipped (each must be START SIZE NAME)";
@@ -178,4 +171,21 @@ static Frame *name_code(Runtime *runtime, Walk *walk, uint64_t address) {
     return stack_hold(walk->stack, frame_ref(frame));
 }
 
-const RuntimeType PERF_MAP_RUNTIME = {.probe = probe, .free = free_map, .name_code = name_code};
+static Frame *promise_name(Runtime *runtime, uint64_t address) {
+    PerfMap *map = (PerfMap *)runtime;
+
+    return map->fd < 0 ? NULL : jit_names_promise(map->names, address);
+}
+
+static void free_map(Runtime *runtime) {
+    PerfMap *map = (PerfMap *)runtime;
+
+    if (jit_names_has_promises(map->names))
+        read_new_lines(map, &(Counters){0});
+    jit_names_free(map->names);
+    descriptor_close(&map->fd);
+    g_free(map);
+}
+
+const RuntimeType PERF_MAP_RUNTIME = {
+    .probe = probe, .free = free_map, .name_code = name_code, .promise_name = promise_name};

@@ -1,0 +1,230 @@
+#include "scribe.h"
+
+#include <stdio.h>
+#include <sys/file.h>
+
+#include "descriptor.h"
+#include "kind.h"
+#include "log.h"
+#include "packer.h"
+
+#define MAX_BATCH_NS (600 * NS_PER_SECOND)
+
+enum {
+    LEVEL = 1,
+    MAX_BATCH_SAMPLES = 1 << 20,
+    MAX_BATCH_NODES = 3 << 17, /* packing them takes some 20 MB */
+    BATCHES_A_LIMIT = 8,       /* at least, so that the oldest is a small part to give up */
+    MAX_PIECES = 1 << 15,
+};
+
+/* How far a store has been written. */
+typedef struct {
+    uint64_t n_written;
+    Segment *segment; /* that the open block is of */
+    BlockWriter *writer;
+    int64_t block;
+} Pen;
+
+typedef struct {
+    uint64_t since_ns;
+    uint64_t n_samples;
+    uint64_t n_nodes;
+    uint64_t first_size_bytes;
+} Batch;
+
+struct Scribe {
+    char *directory, *path, *boot_id;
+    Store *const *stores;
+    int lock_fd;
+    Archive archive;
+    bool is_foreign; /* another daemon's, or a newer release's */
+    int64_t boot;    /* 0 until the archive is open */
+    int64_t run;
+    uint64_t run_since_ns;
+    Batch batch;
+    Pen pens[N_KINDS];
+};
+
+Scribe *scribe_new(const char *directory, const char *boot_id, Store *const *stores) {
+    Scribe scribe = {g_strdup(directory),
+                     g_build_filename(directory, ARCHIVE_NAME, NULL),
+                     g_strdup(boot_id),
+                     stores,
+                     -1,
+                     .run_since_ns = store_state(stores[KIND_CPU]).since_ns};
+
+    return g_memdup2(&scribe, sizeof scribe);
+}
+
+static void lift(Pen *pen) {
+    block_writer_free(pen->writer);
+    segment_unref(pen->segment);
+    *pen = (Pen){pen->n_written};
+}
+
+static void lift_all(Scribe *scribe) {
+    for (int kind = 0; kind < N_KINDS; kind++)
+        lift(&scribe->pens[kind]);
+}
+
+static void close_archive(Scribe *scribe) {
+    lift_all(scribe);
+    archive_close(&scribe->archive);
+    descriptor_close(&scribe->lock_fd);
+    scribe->boot = 0;
+}
+
+void scribe_free(Scribe *scribe) {
+    if (!scribe)
+        return;
+    close_archive(scribe);
+    g_free(scribe->directory);
+    g_free(scribe->path);
+    g_free(scribe->boot_id);
+    g_free(scribe);
+}
+
+bool scribe_has_archive(const Scribe *scribe) {
+    return !scribe->is_foreign && retention_size_bytes(scribe->path);
+}
+
+void scribe_set_aside(Scribe *scribe) {
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    g_autofree char *time = g_date_time_format(now, "%Y%m%dT%H%M%S.%f");
+
+    if (scribe->archive.db)
+        sqlite3_db_config(scribe->archive.db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    close_archive(scribe);
+    for (const char *const *ending = (const char *[]){"-shm", "-wal", "", NULL}; *ending; ending++) {
+        g_autofree char *from = g_strconcat(scribe->path, *ending, NULL);
+        g_autofree char *to = g_strconcat(scribe->path, ".damaged-", time, *ending, NULL);
+
+        if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0 && !**ending)
+            log_warning("the history is damaged, so it has been set aside as %s and a new one begun", to);
+    }
+    /* The new one gets all that is still in memory. */
+    scribe->run = 0;
+    scribe->run_since_ns = store_state(scribe->stores[KIND_CPU]).since_ns;
+    for (int kind = 0; kind < N_KINDS; kind++)
+        scribe->pens[kind].n_written = 0;
+}
+
+static void pack(Scribe *scribe) {
+    lift_all(scribe);
+    packer_run(&scribe->archive);
+    scribe->batch = (Batch){clock_now_ns(), .first_size_bytes = retention_size_bytes(scribe->path)};
+}
+
+static const char *open_archive(Scribe *scribe) {
+    Archive *archive = &scribe->archive;
+
+    if (g_mkdir_with_parents(scribe->directory, 0700) < 0 ||
+        (scribe->lock_fd = open(scribe->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return g_strerror(errno);
+    scribe->is_foreign = flock(scribe->lock_fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+    if (scribe->is_foreign)
+        return "another profd is using it (give each its own --state-dir)";
+    *archive = archive_open_to_write(scribe->path);
+    scribe->is_foreign = archive->error == ARCHIVE_TOO_NEW;
+    pack(scribe);
+    archive_run(archive, "INSERT INTO boots SELECT NULL, ?1, ?2, ?2 WHERE ?1 NOT IN (SELECT uuid FROM boots)", "ti",
+                scribe->boot_id, clock_steady_offset_ns());
+    scribe->boot = archive_run(archive, "SELECT id FROM boots WHERE uuid = ?", "t", scribe->boot_id);
+    return NULL;
+}
+
+static void write_span(Scribe *scribe, const Kind *kind, const Span *span) {
+    Pen *pen = &scribe->pens[kind->id];
+    Segment *segment = span->segment;
+
+    if (pen->segment != segment || block_writer_summary(pen->writer)->n_pieces == MAX_PIECES) {
+        lift(pen);
+        *pen = (Pen){pen->n_written, segment_ref(segment), block_writer_new(false)};
+    }
+    BlockSummary before = *block_writer_summary(pen->writer);
+    for (uint64_t i = MAX(pen->n_written, segment->n_before) - segment->n_before; i < span->n_samples; i++)
+        block_writer_add(pen->writer, segment, &segment->samples[i]);
+    pen->block = archive_add_piece(&scribe->archive, pen->block, scribe->boot, kind->name, pen->writer, LEVEL);
+    scribe->batch.n_samples += block_writer_summary(pen->writer)->n_samples - before.n_samples;
+    scribe->batch.n_nodes += block_writer_summary(pen->writer)->n_nodes - before.n_nodes;
+}
+
+/* Returns how many of the store's samples will then have been written. */
+static uint64_t write_kind(Scribe *scribe, const Kind *kind) {
+    uint64_t n_written = scribe->pens[kind->id].n_written;
+    g_autoptr(GArray) spans = store_take_from(scribe->stores[kind->id], n_written);
+
+    for (guint i = 0; i < spans->len; i++) {
+        const Span *span = &g_array_index(spans, Span, i);
+
+        if (span->segment->n_before > n_written && kind->id == KIND_CPU) {
+            scribe->run = 0;
+            scribe->run_since_ns = store_state(scribe->stores[KIND_CPU]).since_ns;
+        }
+        write_span(scribe, kind, span);
+        n_written = span->segment->n_before + span->n_samples;
+    }
+    return n_written;
+}
+
+static void write_all(Scribe *scribe, uint64_t until_ns) {
+    Archive *archive = &scribe->archive;
+    uint64_t n_written[N_KINDS];
+
+    archive_run(archive, "BEGIN", "");
+    for (int kind = 0; kind < N_KINDS; kind++)
+        n_written[kind] = write_kind(scribe, &KINDS[kind]);
+    archive_run(archive, "UPDATE boots SET offset_ns = ?2 WHERE id = ?1 AND offset_ns != ?2", "ii", scribe->boot,
+                clock_steady_offset_ns());
+    int64_t run = archive_run(archive, "UPDATE runs SET last_ns = max(last_ns, ?) WHERE id = ? RETURNING id", "ii",
+                              until_ns, scribe->run);
+    if (!run)
+        run = archive_run(archive, "INSERT INTO runs VALUES (NULL, ?1, ?2, max(?2, ?3)) RETURNING id", "iii",
+                          scribe->boot, scribe->run_since_ns, until_ns);
+    if (!archive_finish(archive))
+        return;
+    scribe->run = run;
+    scribe->run_since_ns = until_ns; /* of a further run, should this one expire whole */
+    for (int kind = 0; kind < N_KINDS; kind++)
+        scribe->pens[kind].n_written = n_written[kind];
+}
+
+static bool is_batch_full(const Scribe *scribe, Limits limits) {
+    const Batch *batch = &scribe->batch;
+
+    return batch->n_samples >= MAX_BATCH_SAMPLES || batch->n_nodes >= MAX_BATCH_NODES ||
+           clock_now_ns() - batch->since_ns >= MIN(MAX_BATCH_NS, limits.age_ns / BATCHES_A_LIMIT) ||
+           retention_size_bytes(scribe->path) >= batch->first_size_bytes + limits.size_bytes / BATCHES_A_LIMIT;
+}
+
+static char *try_to_write(Scribe *scribe, uint64_t until_ns, Limits limits, bool is_last) {
+    Archive *archive = &scribe->archive;
+    const char *fault = scribe->boot ? NULL : open_archive(scribe);
+
+    if (fault)
+        return g_strdup(fault);
+    if (!retention_apply(archive, scribe->path, scribe->boot, limits) && !archive->error)
+        return g_strdup_printf("the disk has less than %" G_GUINT64_FORMAT " MB free (see history.min_free_mb)",
+                               limits.min_free_bytes >> 20);
+    write_all(scribe, until_ns);
+    if (!archive->error && (is_last || is_batch_full(scribe, limits))) {
+        pack(scribe);
+        retention_apply(archive, scribe->path, scribe->boot, limits);
+        scribe->batch.first_size_bytes = retention_size_bytes(scribe->path);
+    }
+    return archive->error ? g_strdup(archive_strerror(archive)) : NULL;
+}
+
+char *scribe_write(Scribe *scribe, uint64_t until_ns, Limits limits, bool is_last) {
+    g_autofree char *fault = try_to_write(scribe, until_ns, limits, is_last);
+
+    if (archive_is_damaged(&scribe->archive)) {
+        scribe_set_aside(scribe);
+        g_free(fault);
+        fault = try_to_write(scribe, until_ns, limits, is_last);
+    }
+    if (scribe->archive.error || !scribe->boot)
+        close_archive(scribe);
+    return fault ? g_strdup_printf("cannot write %s: %s", scribe->path, fault) : NULL;
+}

@@ -1,0 +1,42 @@
+#include "delivery.h"
+
+#include "export.h"
+
+Delivery delivery_begin(Exchange *exchange, const Kind *kind, const Wire__Detail *detail, unsigned frequency_hz) {
+    unsigned mean_hz = frequency_hz ? frequency_hz : exchange->service->settings->frequency_hz;
+
+    /* The other kinds have no fixed period. Their values are scaled already. */
+    return (Delivery){exchange, kind, detail,
+                      builder_new(kind, kind->id == KIND_CPU ? (int64_t)NS_PER_SECOND / mean_hz : 1)};
+}
+
+void delivery_clear(Delivery *delivery) {
+    builder_free(delivery->builder);
+}
+
+static ProtobufCBinaryData borrow(GBytes *bytes) {
+    return (ProtobufCBinaryData){g_bytes_get_size(bytes), (uint8_t *)g_bytes_get_data(bytes, NULL)};
+}
+
+static int add_span(void *context, const Span *span) {
+    Delivery *delivery = context;
+
+    export_span(span, delivery->detail, delivery->builder);
+    g_autoptr(GBytes) part = builder_take_part(delivery->builder);
+    return part ? framing_send(delivery->exchange->fd, &RESPONSE(PART, part, borrow(part)).base, -1) : 0;
+}
+
+Visitor delivery_visitor(Delivery *delivery) {
+    return (Visitor){add_span, delivery};
+}
+
+int delivery_end(Delivery *delivery, int64_t since_ns, int64_t until_ns) {
+    const GPtrArray *warnings = delivery->exchange->warnings;
+
+    for (guint i = 0; warnings && i < warnings->len; i++)
+        builder_comment(delivery->builder, warnings->pdata[i]);
+    /* Collectors take a duration to mean that the values are a difference. */
+    g_autoptr(GBytes) end =
+        builder_take_end(delivery->builder, since_ns, delivery->kind->id == KIND_LIVE ? 0 : until_ns - since_ns);
+    return exchange_send(delivery->exchange, RESPONSE(PROFILE, profile, borrow(end)));
+}
