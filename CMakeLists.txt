@@ -89,6 +89,8 @@ add_layer(client client proto PkgConfig::jansson PkgConfig::ncursesw PkgConfig::
 add_executable(profctl client/main.c)
 target_link_libraries(profctl client)
 
+include(packaging/install.cmake)
+
 if(PROFD_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)

@@ -24,16 +24,14 @@ static void grow(Table *table) {
     g_free(old.slots);
 }
 
-void *table_add(Table *table, uint64_t key) {
+void *table_add_new(Table *table, uint64_t key) {
     if (table->n_entries >= table->n_slots / 4 * 3)
         grow(table);
     uint64_t *slot = table_probe(table, key);
-    if (!slot[0]) {
-        slot[0] = key + 1;
-        memset(slot + 1, 0, (table->slot_words - 1) * sizeof *slot);
-        table->n_entries++;
-    }
-    return slot + 1;
+    table->n_entries++;
+    slot[0] = key + 1;
+    /* Only the key UINT64_MAX leaves anything in a free slot. */
+    return memset(slot + 1, 0, (table->slot_words - 1) * sizeof *slot);
 }
 
 void table_clear(Table *table, void (*clear_value)(void *value)) {

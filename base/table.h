@@ -38,8 +38,15 @@ static inline void *table_find(const Table *table, uint64_t key) {
     return slot && slot[0] ? slot + 1 : NULL;
 }
 
+/* For a key that the table does not have. */
+void *table_add_new(Table *table, uint64_t key);
+
 /* The value of a key, zeroed if the key is new. The key UINT64_MAX is never found again. */
-void *table_add(Table *table, uint64_t key);
+static inline void *table_add(Table *table, uint64_t key) {
+    void *value = table_find(table, key);
+
+    return value ? value : table_add_new(table, key);
+}
 
 size_t table_size_bytes(const Table *table);
 

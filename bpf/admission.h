@@ -110,11 +110,11 @@ static __always_inline enum verdict admit(struct task_struct *task, __u64 time_n
     record->tid = task->pid == task->tgid ? pid : scope_number(task);
     record->time_ns = time_ns;
     record->start_time_ns = leader->start_boottime;
-    record->cgroups = cgroups_of(task);
+    struct cgroups cgroups = record->cgroups = cgroups_of(task); /* Linux 6.1 takes a key only from the stack */
     if (lineage)
         __builtin_memcpy(record->commands, lineage->commands, sizeof record->commands);
     if (!has_rules)
         return VERDICT_ADMITTED;
-    const __u32 *verdict = bpf_map_lookup_elem(&verdicts, &record->cgroups);
+    const __u32 *verdict = bpf_map_lookup_elem(&verdicts, &cgroups);
     return verdict ? *verdict : VERDICT_UNKNOWN;
 }

@@ -70,12 +70,13 @@ static __always_inline struct draft *draft_of(__u32 context) {
 
 /* Until the answer comes, the cgroups count as excluded. */
 static __always_inline void ask_for_verdict(struct record *record) {
+    struct cgroups cgroups = record->cgroups;
     __u32 meanwhile = VERDICT_EXCLUDED;
 
     record->type = RECORD_QUESTION;
-    bpf_map_update_elem(&verdicts, &record->cgroups, &meanwhile, BPF_NOEXIST);
+    bpf_map_update_elem(&verdicts, &cgroups, &meanwhile, BPF_NOEXIST);
     if (bpf_ringbuf_output(&samples, record, RECORD_HEAD_BYTES, BPF_RB_FORCE_WAKEUP))
-        bpf_map_delete_elem(&verdicts, &record->cgroups);
+        bpf_map_delete_elem(&verdicts, &cgroups);
 }
 
 VERIFIED_ONCE bool capture_admit(__u64 time_ns, struct record *record) {

@@ -32,8 +32,8 @@ static __always_inline __u64 stolen_ns(struct task_struct *task) {
 }
 
 /* A tick stands for the CPU's time since the one before. What is far from a period is spread over those that follow. */
-static __always_inline __u64 weigh_tick(struct task_struct *task, __u32 sampler, __u64 time_ns) {
-    struct account *account = bpf_map_lookup_elem(&accounts, &sampler);
+static __always_inline __u64 weigh_tick(struct task_struct *task, __u64 sampler, __u64 time_ns) {
+    struct account *account = bpf_map_lookup_elem(&accounts, &(__u32){sampler});
     __s64 period_ns = samplers[sampler].period_ns;
     __u64 clock_ns = time_ns - stolen_ns(task);
 

@@ -28,10 +28,11 @@ static void prepare_process(void) {
     setrlimit(RLIMIT_NOFILE, &files);
     setpriority(PRIO_PROCESS, 0, NICENESS);
     signal(SIGPIPE, SIG_IGN);
-    /* One heap, which keeps a batch's worth of memory instead of faulting it in again for each. */
+    /* One heap, which keeps a batch's worth of memory until the next sweep, instead of faulting it in again for each.
+     */
     mallopt(M_ARENA_MAX, 1);
-    mallopt(M_MMAP_THRESHOLD, 512 << 10);
-    mallopt(M_TRIM_THRESHOLD, 4 << 20);
+    mallopt(M_MMAP_THRESHOLD, 8 << 20);
+    mallopt(M_TRIM_THRESHOLD, 32 << 20);
 }
 
 static void configure_history(const Daemon *daemon) {

@@ -26,6 +26,7 @@ typedef enum {
 typedef struct {
     uint32_t caller;
     uint32_t location;
+    uint32_t first_sample; /* most stacks have only one, which then needs no look-up */
 } StackEntry;
 
 typedef struct {
@@ -257,8 +258,10 @@ uint32_t builder_labels(Builder *builder, uint32_t others, const char *key, cons
 }
 
 void builder_sample(Builder *builder, uint32_t stack, uint32_t labels, double count, int64_t weight) {
-    uint32_t *id = table_add(&builder->sample_ids, (uint64_t)stack << 32 | labels);
+    uint32_t *id = stack ? &g_array_index(builder->stacks, StackEntry, stack - 1).first_sample : NULL;
 
+    if (!id || (*id && g_array_index(builder->samples, SampleEntry, *id - 1).labels != labels))
+        id = table_add(&builder->sample_ids, (uint64_t)stack << 32 | labels);
     if (!*id)
         *id = g_array_append_vals(builder->samples, &(SampleEntry){stack, labels}, 1)->len;
     SampleEntry *sample = &g_array_index(builder->samples, SampleEntry, *id - 1);

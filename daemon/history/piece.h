@@ -40,12 +40,17 @@ void piece_clear(Piece *piece);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Piece, piece_clear)
 
 /* A column that has nothing but zeros is left out. */
-static inline uint64_t piece_number(Piece *piece, Column column) {
+static inline __attribute__((always_inline)) uint64_t piece_number(Piece *piece, Column column) {
     Cursor *cursor = &piece->columns[column];
 
-    if (cursor_left(cursor) && cursor->data[cursor->position] < 0x80)
-        return cursor->data[cursor->position++];
-    return cursor->size ? cursor_uleb(cursor) : 0;
+    if (cursor_left(cursor) < 2)
+        return cursor->size ? cursor_uleb(cursor) : 0;
+    /* One byte or two, with no branch, since which it is cannot be foreseen. */
+    unsigned low = cursor->data[cursor->position], high = cursor->data[cursor->position + 1] & -(low >> 7);
+    if (G_UNLIKELY(high & 0x80))
+        return cursor_uleb(cursor);
+    cursor->position += 1 + (low >> 7);
+    return (low & 0x7f) | high << 7;
 }
 
 static inline const char *piece_text(Piece *piece, Column column) {

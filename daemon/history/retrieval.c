@@ -1,74 +1,130 @@
 #include "retrieval.h"
 
+#define XXH_INLINE_ALL
 #include <errno.h>
+#include <xxhash.h>
 
 #include "block_reader.h"
+#include "sorted.h"
 
+enum {
+    BLOCKS_AHEAD = 2
+};
+
+/* A block that is to be read. */
+typedef struct {
+    int64_t id;
+    uint32_t likeness; /* the same for blocks of the same processes */
+    Span span;
+} Item;
+
+/* One thread reads the next blocks while another visits. */
 typedef struct {
     Archive *archive;
-    const char *kind;
-    const Query *query;
-    Visitor visitor;
-    ZSTD_DCtx *decompressor;
+    const Selector *selector;
+    GArray *items;
+    GAsyncQueue *read;    /* of items */
+    GAsyncQueue *permits; /* to read one more */
+    atomic_bool is_cancelled;
     int n_damaged;
-} Retrieval;
+} Reading;
 
-static bool may_have_pids(const Selector *selector, const uint8_t *filter, size_t filter_bytes) {
-    for (size_t i = 0; i < selector->n_pids && filter_bytes == PID_FILTER_BYTES; i++)
+static bool may_have_pids(const Selector *selector, const uint8_t *filter) {
+    for (size_t i = 0; i < selector->n_pids; i++)
         if (pid_filter_has(filter, selector->pids[i]))
             return true;
-    return !selector->n_pids || filter_bytes != PID_FILTER_BYTES;
+    return !selector->n_pids;
 }
 
-static int visit_block(Retrieval *retrieval, int64_t block, Span span) {
-    g_autoptr(GPtrArray) pieces = archive_load_pieces(retrieval->archive, block);
-    g_autoptr(Segment) segment = NULL;
+static void list_boot(Reading *reading, const char *kind, int64_t boot, Span span) {
+    g_autoptr(sqlite3_stmt) rows = archive_query(
+        reading->archive, "SELECT id, pids FROM blocks WHERE kind = ? AND boot = ? AND last_ns >= ? AND first_ns < ?",
+        "tiii", kind, boot, span.since_ns, span.until_ns);
 
-    int r = block_read(pieces, &retrieval->query->selector, retrieval->decompressor, &segment);
-    retrieval->n_damaged += r == -EBADMSG;
-    if (r < 0)
+    while (archive_next(reading->archive, rows)) {
+        const uint8_t *filter = sqlite3_column_blob(rows, 1);
+        bool has_filter = sqlite3_column_bytes(rows, 1) == PID_FILTER_BYTES;
+
+        if (!has_filter || may_have_pids(reading->selector, filter))
+            g_array_append_vals(
+                reading->items,
+                &(Item){sqlite3_column_int64(rows, 0), has_filter ? XXH32(filter, PID_FILTER_BYTES, 0) : 0, span}, 1);
+    }
+}
+
+static void list_blocks(Reading *reading, const char *kind, const Query *query, Present present) {
+    g_autoptr(sqlite3_stmt) boots =
+        archive_query(reading->archive, "SELECT id, offset_ns, uuid = ? FROM boots", "t", present.id);
+
+    while (archive_next(reading->archive, boots)) {
+        bool is_present = sqlite3_column_int(boots, 2);
+        int64_t offset_ns = is_present ? query->offset_ns : sqlite3_column_int64(boots, 1);
+
+        list_boot(
+            reading, kind, sqlite3_column_int64(boots, 0),
+            (Span){.offset_ns = offset_ns,
+                   .since_ns = MIN(query_since_ns(query, offset_ns), INT64_MAX),
+                   .until_ns = MIN(query_until_ns(query, offset_ns), is_present ? present.before_ns : INT64_MAX)});
+    }
+}
+
+/* Blocks that are alike have the same stacks. One after another, they find them in the processor's cache, and add up.
+ */
+static int compare_items(const void *a, const void *b) {
+    return SORTED_COMPARE(((const Item *)a)->likeness, ((const Item *)b)->likeness);
+}
+
+static void *read_blocks(void *data) {
+    g_autoptr(ZSTD_DCtx) decompressor = ZSTD_createDCtx();
+    Reading *reading = data;
+
+    for (guint i = 0; i < reading->items->len; i++) {
+        Item *item = &g_array_index(reading->items, Item, i);
+
+        g_async_queue_pop(reading->permits);
+        g_autoptr(GPtrArray) pieces = reading->is_cancelled ? NULL : archive_load_pieces(reading->archive, item->id);
+        reading->n_damaged +=
+            pieces && block_read(pieces, reading->selector, decompressor, &item->span.segment) == -EBADMSG;
+        g_async_queue_push(reading->read, item);
+    }
+    return NULL;
+}
+
+static int visit_next(Reading *reading, const Query *query, Visitor visitor) {
+    Span span = ((Item *)g_async_queue_pop(reading->read))->span;
+    g_autoptr(Segment) segment = span.segment;
+
+    g_async_queue_push(reading->permits, reading);
+    if (!segment || reading->is_cancelled)
         return 0;
-    span.segment = segment;
     span.n_samples = segment->n_samples;
     span.n_nodes = segment->n_nodes;
     span.n_origins = segment->n_origins;
-    return span_visit(span, retrieval->query, retrieval->visitor);
-}
-
-static int visit_boot(Retrieval *retrieval, int64_t boot, int64_t offset_ns, uint64_t before_ns) {
-    const Query *query = retrieval->query;
-    Span span = {.offset_ns = offset_ns,
-                 .since_ns = MIN(query_since_ns(query, offset_ns), INT64_MAX),
-                 .until_ns = MIN(query_until_ns(query, offset_ns), before_ns)};
-    g_autoptr(sqlite3_stmt) rows = archive_query(
-        retrieval->archive, "SELECT id, pids FROM blocks WHERE kind = ? AND boot = ? AND last_ns >= ? AND first_ns < ?",
-        "tiii", retrieval->kind, boot, span.since_ns, span.until_ns);
-    int r = 0;
-
-    while (r >= 0 && archive_next(retrieval->archive, rows)) {
-        const uint8_t *filter = sqlite3_column_blob(rows, 1);
-
-        if (may_have_pids(&query->selector, filter, sqlite3_column_bytes(rows, 1)))
-            r = visit_block(retrieval, sqlite3_column_int64(rows, 0), span);
-    }
-    return r;
+    return span_visit(span, query, visitor);
 }
 
 int retrieval_visit(Archive *archive, const char *kind, const Query *query, Present present, Visitor visitor) {
-    g_autoptr(ZSTD_DCtx) decompressor = ZSTD_createDCtx();
-    Retrieval retrieval = {archive, kind, query, visitor, decompressor};
-    g_autoptr(sqlite3_stmt) boots =
-        archive_query(archive, "SELECT id, offset_ns, uuid = ? FROM boots", "t", present.id);
-    int r = 0;
+    g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(Item));
+    g_autoptr(GAsyncQueue) read = g_async_queue_new();
+    g_autoptr(GAsyncQueue) permits = g_async_queue_new();
+    Reading reading = {archive, &query->selector, items, read, permits};
+    int result = 0;
 
-    while (r >= 0 && archive_next(archive, boots)) {
-        bool is_present = sqlite3_column_int(boots, 2);
+    list_blocks(&reading, kind, query, present);
+    g_array_sort(items, compare_items);
+    for (int i = 0; i < BLOCKS_AHEAD; i++)
+        g_async_queue_push(permits, &reading);
+    GThread *reader = items->len ? g_thread_try_new("reader", read_blocks, &reading, NULL) : NULL;
+    if (!reader)
+        return items->len ? -EAGAIN : 0;
+    for (guint i = 0; i < items->len; i++) {
+        int r = visit_next(&reading, query, visitor);
 
-        r = visit_boot(&retrieval, sqlite3_column_int64(boots, 0),
-                       is_present ? query->offset_ns : sqlite3_column_int64(boots, 1),
-                       is_present ? present.before_ns : INT64_MAX);
+        result = MIN(result, r);
+        reading.is_cancelled = result < 0;
     }
-    return r < 0 ? r : retrieval.n_damaged;
+    g_thread_join(reader);
+    return result < 0 ? result : reading.n_damaged;
 }
 
 void retrieval_list_runs(Archive *archive, const char *boot_id, int64_t offset_ns, GArray *intervals) {

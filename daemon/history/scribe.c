@@ -12,9 +12,10 @@
 
 enum {
     LEVEL = 1,
-    MAX_BATCH_SAMPLES = 1 << 20,
-    MAX_BATCH_NODES = 3 << 17, /* packing them takes some 20 MB */
-    BATCHES_A_LIMIT = 8,       /* at least, so that the oldest is a small part to give up */
+    MAX_BATCH_ENTRIES =
+        MAX_BLOCK_ENTRIES / 2 - 1, /* samples or nodes: with a further segment, they still fit into a block */
+    SEGMENT_BYTES_A_NODE = 8, /* a batch may have the nodes of some six segments, and packing takes 50 bytes for each */
+    BATCHES_A_LIMIT = 8,      /* at least, so that the oldest is a small part to give up */
     MAX_PIECES = 1 << 15,
 };
 
@@ -31,6 +32,7 @@ typedef struct {
     uint64_t n_samples;
     uint64_t n_nodes;
     uint64_t first_size_bytes;
+    bool is_full;
 } Batch;
 
 struct Scribe {
@@ -148,6 +150,9 @@ static void write_span(Scribe *scribe, const Kind *kind, const Span *span) {
     pen->block = archive_add_piece(&scribe->archive, pen->block, scribe->boot, kind->name, pen->writer, LEVEL);
     scribe->batch.n_samples += block_writer_summary(pen->writer)->n_samples - before.n_samples;
     scribe->batch.n_nodes += block_writer_summary(pen->writer)->n_nodes - before.n_nodes;
+    scribe->batch.is_full |=
+        MAX(scribe->batch.n_samples, scribe->batch.n_nodes) > MAX_BATCH_ENTRIES ||
+        (!kind->is_timeline && scribe->batch.n_nodes > segment->limit_bytes / SEGMENT_BYTES_A_NODE);
 }
 
 /* Returns how many of the store's samples will then have been written. */
@@ -155,7 +160,7 @@ static uint64_t write_kind(Scribe *scribe, const Kind *kind) {
     uint64_t n_written = scribe->pens[kind->id].n_written;
     g_autoptr(GArray) spans = store_take_from(scribe->stores[kind->id], n_written);
 
-    for (guint i = 0; i < spans->len; i++) {
+    for (guint i = 0; i < spans->len && !scribe->batch.is_full; i++) {
         const Span *span = &g_array_index(spans, Span, i);
 
         if (span->segment->n_before > n_written && kind->id == KIND_CPU) {
@@ -193,8 +198,7 @@ static void write_all(Scribe *scribe, uint64_t until_ns) {
 static bool is_batch_full(const Scribe *scribe, Limits limits) {
     const Batch *batch = &scribe->batch;
 
-    return batch->n_samples >= MAX_BATCH_SAMPLES || batch->n_nodes >= MAX_BATCH_NODES ||
-           clock_now_ns() - batch->since_ns >= MIN(MAX_BATCH_NS, limits.age_ns / BATCHES_A_LIMIT) ||
+    return batch->is_full || clock_now_ns() - batch->since_ns >= MIN(MAX_BATCH_NS, limits.age_ns / BATCHES_A_LIMIT) ||
            retention_size_bytes(scribe->path) >= batch->first_size_bytes + limits.size_bytes / BATCHES_A_LIMIT;
 }
 
@@ -207,11 +211,15 @@ static char *try_to_write(Scribe *scribe, uint64_t until_ns, Limits limits, bool
     if (!retention_apply(archive, scribe->path, scribe->boot, limits) && !archive->error)
         return g_strdup_printf("the disk has less than %" G_GUINT64_FORMAT " MB free (see history.min_free_mb)",
                                limits.min_free_bytes >> 20);
-    write_all(scribe, until_ns);
-    if (!archive->error && (is_last || is_batch_full(scribe, limits))) {
-        pack(scribe);
-        retention_apply(archive, scribe->path, scribe->boot, limits);
-        scribe->batch.first_size_bytes = retention_size_bytes(scribe->path);
+    /* A batch that fills up leaves the rest for the next. */
+    for (bool has_more = true; has_more && !archive->error;) {
+        write_all(scribe, until_ns);
+        has_more = scribe->batch.is_full;
+        if (!archive->error && (is_last || is_batch_full(scribe, limits))) {
+            pack(scribe);
+            retention_apply(archive, scribe->path, scribe->boot, limits);
+            scribe->batch.first_size_bytes = retention_size_bytes(scribe->path);
+        }
     }
     return archive->error ? g_strdup(archive_strerror(archive)) : NULL;
 }

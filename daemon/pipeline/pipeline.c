@@ -15,7 +15,8 @@ int pipeline_configure(Pipeline *pipeline) {
     size_t memory_bytes = (size_t)settings->recent_memory_mb << 20;
 
     for (int kind = 0; kind < N_KINDS; kind++)
-        store_set_limit(pipeline->recent[kind], memory_bytes / (KINDS[kind].is_timeline ? TIMELINE_PART : 1));
+        store_set_limit(pipeline->recent[kind], memory_bytes / (KINDS[kind].is_timeline ? TIMELINE_PART : 1),
+                        sysconf(_SC_NPROCESSORS_ONLN));
     census_set_rules(pipeline->census, &settings->rules);
     jvm_watches_set_probing(pipeline->jvms, settings->jvm_alloc);
     LOCK_SCOPE(&pipeline->lock);

@@ -61,6 +61,7 @@ Settings settings_default(void) {
     for (const Setting *setting = SETTINGS; setting < SETTINGS + G_N_ELEMENTS(SETTINGS); setting++)
         if (setting->type < TYPE_LIST)
             NUMBER(&settings, setting) = setting->standard;
+    settings.recent_memory_mb = MAX(settings.recent_memory_mb, sysconf(_SC_NPROCESSORS_ONLN));
     return settings;
 }
 

@@ -127,20 +127,24 @@ void export_span(const Span *span, const Wire__Detail *detail, Builder *builder)
     g_autofree OriginState *origins = g_new0(OriginState, span->n_origins);
     g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(BuilderLine));
     Export export = {span, detail ? detail : &EVERYTHING, builder, TABLE_OF(uint32_t), stacks, path, origins, lines};
-    /* Samples are first added up within their segment, where a stack is a number. */
-    g_autofree Sum *sums = g_new(Sum, span->n_samples);
+    /* Samples are first added up within their segment, where a stack is a number. Most have one set of labels. */
+    g_autofree Sum *sums = g_new(Sum, span->n_samples + 1);
+    g_autofree uint32_t *first_numbers = g_new0(uint32_t, span->n_nodes);
     Table numbers = TABLE_OF(uint32_t);
+    uint32_t n_sums = 0;
 
     SPAN_FOREACH (span, sample) {
         uint32_t labels = labels_of(&export, sample);
-        uint32_t *number = table_add(&numbers, (uint64_t)sample->node << 32 | labels);
+        uint32_t *number = &first_numbers[sample->node];
 
+        if (*number && sums[*number].labels != labels)
+            number = table_add(&numbers, (uint64_t)sample->node << 32 | labels);
         if (!*number)
-            sums[(*number = numbers.n_entries) - 1] = (Sum){sample->node, labels};
-        sums[*number - 1].count += sample->count;
-        sums[*number - 1].weight += sample->weight;
+            sums[ *number = ++n_sums] = (Sum){sample->node, labels};
+        sums[*number].count += sample->count;
+        sums[*number].weight += sample->weight;
     }
-    for (uint32_t i = 0; i < numbers.n_entries; i++)
+    for (uint32_t i = 1; i <= n_sums; i++)
         export_sum(&export, sums[i]);
     for (uint32_t i = 0; i < span->n_origins; i++)
         if (origins[i].weight && span->segment->origins[i]->program)

@@ -5,14 +5,9 @@
 #include "table.h"
 
 enum {
-    MAX_SAMPLES = 1 << 14,
-    N_SLOTS = 1 << 16,
-    MAX_NODES = N_SLOTS / 4 * 3,
-    MAX_BYTES = 2 << 20,
     N_TRAILS = 16,
     TRAIL_FRAMES = 256,
     FRAME_BYTES = 32, /* a guess at each node's share of the frames, which nodes share */
-    ARRAYS_BYTES = MAX_SAMPLES * (sizeof(Sample) + sizeof(Origin *)) + MAX_NODES * sizeof(Node),
 };
 
 /* A thread's last stack from the root. Most of its next one is the same, and needs no look-up. */
@@ -25,23 +20,39 @@ typedef struct {
 struct SegmentIndex {
     uint32_t serial;
     Table origins;
-    uint16_t slots[N_SLOTS]; /* nodes, hashed by caller and frame */
     Trail trails[N_TRAILS];
+    unsigned slot_bits;
+    uint32_t slots[]; /* nodes, hashed by caller and frame */
 };
 
-Segment *segment_new(void) {
-    Segment *segment = g_atomic_rc_box_new0(Segment);
+/* Its size is checked before a sample is added, so there is room for one more. */
+static size_t max_samples(const Segment *segment) {
+    return segment->limit_bytes / sizeof(Sample) + 1;
+}
+
+static size_t max_nodes(const Segment *segment) {
+    return segment->limit_bytes / (sizeof(Node) + FRAME_BYTES) + MAX_STACK_FRAMES + 2;
+}
+
+static size_t arrays_bytes(const Segment *segment) {
+    return max_samples(segment) * (sizeof(Sample) + sizeof(Origin *)) + max_nodes(segment) * sizeof(Node);
+}
+
+Segment *segment_new(size_t limit_bytes) {
+    Segment *segment = g_atomic_rc_box_dup(sizeof *segment, &(Segment){.limit_bytes = limit_bytes});
+    unsigned slot_bits = g_bit_storage(max_nodes(segment) * 4 / 3);
     /* Mapped, so that what is never filled costs nothing and what is dropped goes back to the system. */
-    void *arrays = mmap(NULL, ARRAYS_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *arrays = mmap(NULL, arrays_bytes(segment), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     if (arrays == MAP_FAILED)
         g_error("out of memory");
     segment->samples = arrays;
-    segment->nodes = (Node *)(segment->samples + MAX_SAMPLES);
-    segment->origins = (Origin **)(segment->nodes + MAX_NODES);
+    segment->nodes = (Node *)(segment->samples + max_samples(segment));
+    segment->origins = (Origin **)(segment->nodes + max_nodes(segment));
     segment->n_nodes = 1;
     segment->first_ns = UINT64_MAX;
-    segment->index = g_new0(SegmentIndex, 1);
+    segment->index = g_malloc0(sizeof(SegmentIndex) + (sizeof(uint32_t) << slot_bits));
+    segment->index->slot_bits = slot_bits;
     segment->index->serial = g_random_int();
     segment->index->origins = TABLE_OF(uint32_t);
     return segment;
@@ -76,7 +87,7 @@ static void segment_clear(void *data) {
     }
     for (uint32_t i = 1; i < segment->n_nodes; i++)
         frame_unref(segment->nodes[i].frame);
-    munmap(segment->samples, ARRAYS_BYTES);
+    munmap(segment->samples, arrays_bytes(segment));
 }
 
 void segment_unref(Segment *segment) {
@@ -84,9 +95,8 @@ void segment_unref(Segment *segment) {
         g_atomic_rc_box_release_full(segment, segment_clear);
 }
 
-bool segment_has_room(const Segment *segment, const Stack *stack) {
-    return segment->index && segment->n_samples < MAX_SAMPLES && segment->n_nodes + stack->n_frames <= MAX_NODES &&
-           segment->size_bytes < MAX_BYTES;
+bool segment_has_room(const Segment *segment) {
+    return segment->index && segment->size_bytes < segment->limit_bytes;
 }
 
 static uint32_t add_node(Segment *segment, uint32_t caller, Frame *frame) {
@@ -106,8 +116,10 @@ static uint32_t add_node(Segment *segment, uint32_t caller, Frame *frame) {
 }
 
 static uint32_t intern_node(Segment *segment, uint32_t caller, Frame *frame) {
-    for (uint32_t i = (((uintptr_t)frame + ((uint64_t)caller << 24)) * 0x9e3779b97f4a7c15) >> 48;; i++) {
-        uint16_t *slot = &segment->index->slots[i % N_SLOTS];
+    unsigned n_bits = segment->index->slot_bits;
+
+    for (uint32_t i = (((uintptr_t)frame + ((uint64_t)caller << 24)) * 0x9e3779b97f4a7c15) >> (64 - n_bits);; i++) {
+        uint32_t *slot = &segment->index->slots[i & ((1U << n_bits) - 1)];
 
         if (!*slot)
             *slot = add_node(segment, caller, frame);

@@ -34,13 +34,14 @@ typedef struct {
     uint64_t n_before; /* samples that its store has had */
     uint64_t first_ns;
     uint64_t last_ns;
-    size_t size_bytes;   /* with the names that it keeps alive */
+    size_t size_bytes; /* with the names that it keeps alive */
+    size_t limit_bytes;
     SegmentIndex *index; /* NULL once sealed */
     GPtrArray
         *frames; /* of one that was read from disk. They are not held by its nodes, and its arrays are on the heap. */
 } Segment;
 
-Segment *segment_new(void);
+Segment *segment_new(size_t limit_bytes);
 
 /* Takes over the parts of one that was read from disk. */
 Segment *segment_adopt(Segment parts);
@@ -49,7 +50,7 @@ Segment *segment_ref(Segment *segment);
 void segment_unref(Segment *segment);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Segment, segment_unref)
 
-bool segment_has_room(const Segment *segment, const Stack *stack);
+bool segment_has_room(const Segment *segment);
 
 /* Takes the time, weight and count from `sample`. */
 void segment_add(Segment *segment, Sample sample, Origin *origin, const Stack *stack);

@@ -7,12 +7,20 @@
 /* Samples expire by the segment, so even a quiet one must end. */
 #define MAX_SEGMENT_NS (300 * NS_PER_SECOND)
 
+/* Each segment defines its stacks anew, so it must be large beside what the machine's CPUs keep running. */
+enum {
+    MIN_SEGMENT_BYTES = 2 << 20,
+    SEGMENT_BYTES_A_CPU = 512 << 10,
+    MAX_SEGMENT_BYTES = 64 << 20,
+};
+
 struct Store {
     GMutex lock;
     GQueue segments;
     StorePrecision precision;
     uint64_t n_added;
     size_t limit_bytes;
+    size_t segment_bytes;
     StoreState state;
     Counters *counters;
 };
@@ -22,6 +30,7 @@ Store *store_new(StorePrecision precision, Counters *counters) {
 
     *store = (Store){.precision = precision,
                      .limit_bytes = SIZE_MAX,
+                     .segment_bytes = MIN_SEGMENT_BYTES,
                      .state.since_ns = precision == STORE_EXACT ? 0 : clock_now_ns() / TIME_STEP_NS * TIME_STEP_NS,
                      .counters = counters};
     g_mutex_init(&store->lock);
@@ -36,10 +45,12 @@ void store_free(Store *store) {
     g_free(store);
 }
 
-void store_set_limit(Store *store, size_t limit_bytes) {
+void store_set_limit(Store *store, size_t limit_bytes, size_t n_cpus) {
     LOCK_SCOPE(&store->lock);
 
     store->limit_bytes = limit_bytes;
+    store->segment_bytes =
+        MIN(MIN(MIN_SEGMENT_BYTES + n_cpus * SEGMENT_BYTES_A_CPU, MAX_SEGMENT_BYTES), limit_bytes / 2);
 }
 
 static void drop_oldest(Store *store, Counter counter) {
@@ -55,10 +66,10 @@ void store_add(Store *store, Sample sample, Origin *origin, const Stack *stack) 
     LOCK_SCOPE(&store->lock);
     Segment *segment = g_queue_peek_tail(&store->segments);
 
-    if (!segment || !segment_has_room(segment, stack) || sample.time_ns > segment->first_ns + MAX_SEGMENT_NS) {
+    if (!segment || !segment_has_room(segment) || sample.time_ns > segment->first_ns + MAX_SEGMENT_NS) {
         if (segment)
             segment_seal(segment);
-        segment = segment_new();
+        segment = segment_new(store->segment_bytes);
         segment->n_before = store->n_added;
         g_queue_push_tail(&store->segments, segment);
     }

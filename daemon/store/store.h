@@ -16,7 +16,7 @@ Store *store_new(StorePrecision precision, Counters *counters);
 void store_free(Store *store);
 
 /* There is none at first. */
-void store_set_limit(Store *store, size_t limit_bytes);
+void store_set_limit(Store *store, size_t limit_bytes, size_t n_cpus);
 
 void store_add(Store *store, Sample sample, Origin *origin, const Stack *stack);
 

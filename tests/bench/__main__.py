@@ -2,9 +2,16 @@
 
 import sys
 
-from . import java, memory, native
+from . import history, java, memory, native
 
-BENCHMARKS = {"native": native.rows, "java": java.rows, "memory": memory.rows}
+BENCHMARKS = {
+    "native": native.rows,
+    "java": java.rows,
+    "memory": memory.rows,
+    "size": history.size_rows,
+    "recent": history.recent_rows,
+    "history": history.machine_rows,
+}
 
 
 def format_cell(value):

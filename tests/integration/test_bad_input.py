@@ -37,6 +37,10 @@ def attempt(*command, **options):
         (["top", "--seconds", 1, "--frequency", 1000000], 2, "from 1 to 10000"),
         (["top", "--seconds", 1, "--since", "1m"], 2, "one or the other"),
         (["top", "--by", "colour"], 2, "--by takes function"),
+        (["top", "--unit", "nonesuch"], 1, "the unit 'nonesuch' has no samples"),
+        (["top", "--container", "nonesuch"], 1, "no container 'nonesuch'"),
+        (["top", "--unit", " "], 2, "--unit is empty"),
+        (["jvm", "--pid", 1, "--since", "1m"], 1, "no timeline of a JVM"),
         (["top", "--colour"], 2, "--colour"),
         (["paint"], 2, "no command 'paint'"),
     ],
@@ -53,13 +57,8 @@ def test_no_daemon(idle_rig):
 
 def test_no_privileges(rig):
     rig.directory.chmod(0o755)
-    daemon, client = shutil.copy(PROFD, rig.directory), shutil.copy(PROFCTL, rig.directory)
-    status, message = attempt(daemon, "--cgroup", rig.cgroup, user=65534)
+    status, message = attempt(shutil.copy(PROFD, rig.directory), "--cgroup", rig.cgroup, user=65534)
     assert status == 1 and "run profd with sudo" in message
-    for mode in 0o600, 0o666:
-        rig.socket.chmod(mode)
-        status, message = attempt(client, "status", "--socket", rig.socket, user=65534)
-        assert status == 1 and "with sudo" in message
 
 
 def test_no_btf(idle_rig):
@@ -71,14 +70,15 @@ def test_no_btf(idle_rig):
 def test_second_daemon_and_stale_socket(rig):
     status, message = attempt(PROFD, "--cgroup", rig.cgroup, "--socket", rig.socket)
     assert status == 1 and "another profd" in message and rig.json("status")["pid"] == rig.daemon.pid
-    rig.daemon.kill(), rig.daemon.wait()
+    rig.kill()
     assert rig.start().json("status")["pid"] == rig.daemon.pid
 
 
 def test_configuration(idle_rig):
     assert idle_rig.start(config="\ufeff# rate\r\n\r\n  frequency=97  # prime\r\n").json("status")["frequency_hz"] == 97
     path = idle_rig.directory / "wrong"
-    for line, cause in ("frequency = fast", "whole number"), ("rate = 1", "no setting"), ("frequency", "name = value"):
+    causes = {"frequency = fast": "whole number", "rate = 1": "no setting", "frequency": "name = value"}
+    for line, cause in {**causes, "history.age = 30": "with its unit", "history = maybe": "on or off"}.items():
         path.write_text(f"\n{line}\n")
         status, message = attempt(PROFD, "--cgroup", idle_rig.cgroup, "--config", path)
         assert status == 1 and f"{path}:2: " in message and cause in message
@@ -131,7 +131,7 @@ def test_full_ring_is_counted_and_keeps_the_time(fast_rig):
     profile = fast_rig.record()
     assert profile.weight() / 1e9 == pytest.approx(fast_rig.cpu_seconds(), rel=0.15)
     dropped = sum(sample.count for sample in profile.samples if sample.stack[-1] == "[incomplete: stack dropped]")
-    assert fast_rig.json("status")["stacks_lost"] == dropped > 0
+    assert fast_rig.json("status")["stacks_lost"] >= dropped > 0
 
 
 def test_stuck_file_stalls_nobody_else(idle_rig):

@@ -16,7 +16,7 @@ GO = "/usr/lib/go/bin/go"
 
 def run(*command, **options):
     """Runs a command that must succeed, and returns its output."""
-    result = subprocess.run([str(word) for word in command], capture_output=True, text=True, timeout=600, **options)
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **{"timeout": 600, **options})
     assert result.returncode == 0, f"{command}: {result.stderr}"
     return result.stdout
 

@@ -48,6 +48,7 @@ class Rig:
         self.cgroup.mkdir()
         self.socket = directory / "socket"
         self.log = directory / "log"
+        self.history = directory / "state/history.db"
         self.daemon = None
         self.children = []
 
@@ -66,9 +67,9 @@ class Rig:
             for directory, _, _ in os.walk(self.cgroup, topdown=False):
                 os.rmdir(directory)
 
-    def start(self, *options, config="", scope=None):
+    def start(self, *options, config="", scope=None, before=()):
         (self.directory / "config").write_text(config)
-        command = [PROFD, "--socket", self.socket, "--config", self.directory / "config", *options]
+        command = [*before, PROFD, "--socket", self.socket, "--config", self.directory / "config", *options]
         command += ["--state-dir", self.directory / "state", *(["--cgroup", self.cgroup] if scope is None else scope)]
         with self.log.open("w") as log:
             self.daemon = subprocess.Popen([str(word) for word in command], stderr=log)
@@ -82,6 +83,17 @@ class Rig:
             daemon.terminate()
             assert daemon.wait(30) == 0, self.log.read_text()
 
+    def kill(self):
+        self.daemon.kill()
+        self.daemon.wait()
+        self.daemon = None
+
+    def reload(self, config):
+        (self.directory / "config").write_text(config)
+        before = self.log.read_text().count(" the settings")
+        self.daemon.send_signal(signal.SIGHUP)
+        wait_for(lambda: self.log.read_text().count(" the settings") > before)
+
     def enter(self, below=""):
         (self.cgroup / below).mkdir(exist_ok=True, parents=True)
         (self.cgroup / below / "cgroup.procs").write_text("0")
@@ -93,8 +105,8 @@ class Rig:
         self.children.append(child)
         return child
 
-    def run(self, *command, **options):
-        return run(*command, preexec_fn=self.enter, **options)
+    def run(self, *command, below="", **options):
+        return run(*command, preexec_fn=lambda: self.enter(below), **options)
 
     def ask(self, command, *arguments):
         """Runs profctl outside the cgroup, unless it is to start a command."""

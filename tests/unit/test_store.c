@@ -12,7 +12,7 @@ typedef struct {
 
 static void set_up(Fixture *fixture, const void *unused) {
     fixture->store = store_new(STORE_EXACT, &fixture->counters);
-    store_set_limit(fixture->store, 4 << 20);
+    store_set_limit(fixture->store, 4 << 20, 1);
     fixture->module = module_new("/bin/program", "", true);
     fixture->origin = origin_new(&(struct record){.pid = 7, .tid = 8, .comm = "program"}, NULL, fixture->module);
 }
