@@ -24,7 +24,8 @@ if(PROFD_SANITIZE)
 endif()
 
 find_package(PkgConfig REQUIRED)
-foreach(package glib-2.0 jansson libbpf libelf liblzma libprotobuf-c libsystemd libzstd ncursesw smartcols sqlite3 zlib)
+foreach(package glib-2.0 gnutls jansson libbpf libelf liblzma libmicrohttpd libprotobuf-c libsystemd libzstd
+                ncursesw smartcols sqlite3 zlib)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 find_library(IBERTY iberty REQUIRED)
@@ -86,8 +87,9 @@ add_executable(profd daemon/main.c)
 target_link_libraries(profd server)
 
 add_layer(client client proto PkgConfig::jansson PkgConfig::ncursesw PkgConfig::smartcols PkgConfig::zlib)
+add_layer(gateway client/gateway client PkgConfig::gnutls PkgConfig::libmicrohttpd)
 add_executable(profctl client/main.c)
-target_link_libraries(profctl client)
+target_link_libraries(profctl gateway)
 
 include(packaging/install.cmake)
 

@@ -34,6 +34,12 @@ void *table_add_new(Table *table, uint64_t key) {
     return memset(slot + 1, 0, (table->slot_words - 1) * sizeof *slot);
 }
 
+void table_add_all(Table *table, const Table *other) {
+    for (size_t i = 0; i < other->n_slots; i++)
+        if (other->slots[i * other->slot_words])
+            table_add(table, other->slots[i * other->slot_words] - 1);
+}
+
 void table_clear(Table *table, void (*clear_value)(void *value)) {
     for (size_t i = 0; clear_value && i < table->n_slots; i++)
         if (table->slots[i * table->slot_words])

@@ -48,6 +48,9 @@ static inline void *table_add(Table *table, uint64_t key) {
     return value ? value : table_add_new(table, key);
 }
 
+/* Adds the keys of another table. */
+void table_add_all(Table *table, const Table *other);
+
 size_t table_size_bytes(const Table *table);
 
 /* Empties the table, calling `clear_value`, if it is given, with each value. */

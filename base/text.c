@@ -30,3 +30,11 @@ char *text_plain(const char *text) {
 
     return g_strstrip(g_ascii_strdown(plain ? plain : "", -1));
 }
+
+char *text_decode(const char *bytes, size_t size) {
+    bool is_utf16 = g_str_has_prefix(bytes, "\xff\xfe") || g_str_has_prefix(bytes, "\xfe\xff");
+    g_autofree char *text = is_utf16 ? g_convert(bytes, (gssize)size, "UTF-8", "UTF-16", NULL, NULL, NULL) : NULL;
+    g_autofree char *valid = text ? g_steal_pointer(&text) : g_utf8_make_valid(bytes, (gssize)size);
+
+    return g_utf8_normalize(valid + (g_str_has_prefix(valid, "\xef\xbb\xbf") ? 3 : 0), -1, G_NORMALIZE_ALL_COMPOSE);
+}

@@ -18,6 +18,7 @@ static const struct {
     {"record", command_record, "Write a profile to a file"},
     {"ps", command_ps, "List the processes that have samples, and how good those are"},
     {"jvm", command_jvm, "Show a JVM's heap, collections, threads, classes and compiled code"},
+    {"serve", command_serve, "Serve profiles and metrics over HTTP, for a fleet's collector"},
     {"status", command_status, "Show the daemon's health, its cost and all that it has lost"},
 };
 

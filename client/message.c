@@ -4,7 +4,7 @@
 
 #include "text.h"
 
-static char **diversion;
+static _Thread_local char **diversion;
 
 void message_divert(char **holder) {
     diversion = holder;

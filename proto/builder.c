@@ -1,10 +1,9 @@
 #include "builder.h"
 
-#define XXH_INLINE_ALL
 #include <math.h>
-#include <xxhash.h>
 
 #include "table.h"
+#include "text_hash.h"
 
 enum {
     MAPPING_BITS = 36, /* no file is larger, and the starts that are left make collisions rare */
@@ -77,13 +76,9 @@ static void write_message(Builder *builder, FieldNumber field, const ProtobufCMe
     protobuf_c_message_pack(message, begin_field(builder, field, protobuf_c_message_get_packed_size(message)));
 }
 
-static uint64_t hash_text(const char *text, uint64_t seed) {
-    return XXH3_64bits_withSeed(text, strlen(text), seed);
-}
-
 static int64_t intern(Builder *builder, const char *text) {
     uint32_t *id =
-        *text || !builder->n_strings ? table_add(&builder->string_ids, hash_text(text, builder->seed)) : &(uint32_t){1};
+        *text || !builder->n_strings ? table_add(&builder->string_ids, text_hash(text, builder->seed)) : &(uint32_t){1};
 
     if (!*id) {
         g_autofree char *valid = g_utf8_make_valid(text, -1);
@@ -154,10 +149,10 @@ void builder_comment(Builder *builder, const char *text) {
 }
 
 uint32_t builder_mapping(Builder *builder, const char *file, const char *build_id) {
-    MappingEntry entry = {PPROF__MAPPING__INIT, hash_text(file, hash_text(build_id, builder->seed))};
+    MappingEntry entry = {PPROF__MAPPING__INIT, text_hash(file, text_hash(build_id, builder->seed))};
     Pprof__Mapping *mapping = &entry.message;
 
-    for (uint64_t hash = hash_text(file, hash_text(build_id, 0));; hash++) {
+    for (uint64_t hash = text_hash(file, text_hash(build_id, 0));; hash++) {
         mapping->start = (hash % (1 << START_BITS) + 1) << MAPPING_BITS;
         uint32_t *id = table_add(&builder->mapping_ids, mapping->start);
 
@@ -180,12 +175,12 @@ void builder_vote(Builder *builder, uint32_t mapping, uint64_t weight) {
 
 uint32_t builder_function(Builder *builder, const char *name, const char *system_name, const char *file) {
     uint32_t *id =
-        table_add(&builder->function_ids, hash_text(name, hash_text(system_name, hash_text(file, builder->seed))));
+        table_add(&builder->function_ids, text_hash(name, text_hash(system_name, text_hash(file, builder->seed))));
     Pprof__Function function = PPROF__FUNCTION__INIT;
 
     if (*id)
         return *id;
-    g_array_append_vals(builder->function_hashes, &(uint64_t){hash_text(name, hash_text(system_name, 0))}, 1);
+    g_array_append_vals(builder->function_hashes, &(uint64_t){text_hash(name, text_hash(system_name, 0))}, 1);
     function.id = *id = builder->function_hashes->len;
     function.name = intern(builder, name);
     /* Where the two are equal, pprof takes the name for a mangled one and cuts out what looks like arguments. */
@@ -245,8 +240,8 @@ uint32_t builder_stack(Builder *builder, uint32_t caller, uint32_t location) {
 }
 
 uint32_t builder_labels(Builder *builder, uint32_t others, const char *key, const char *text, int64_t number) {
-    uint64_t hash = hash_text(key, table_mix(table_mix(builder->seed, others), number));
-    uint32_t *id = table_add(&builder->label_ids, text ? hash_text(text, hash) : hash);
+    uint64_t hash = text_hash(key, table_mix(table_mix(builder->seed, others), number));
+    uint32_t *id = table_add(&builder->label_ids, text ? text_hash(text, hash) : hash);
     LabelEntry entry = {others, PPROF__LABEL__INIT};
 
     if (*id)
@@ -292,7 +287,6 @@ static void write_samples(Builder *builder) {
         sample.n_values = builder->kind->weight.type ? 2 : 1;
         write_message(builder, FIELD_SAMPLE, &sample.base);
     }
-    forget_samples(builder);
 }
 
 static GBytes *take_output(Builder *builder) {
@@ -303,8 +297,10 @@ static GBytes *take_output(Builder *builder) {
 }
 
 GBytes *builder_take_part(Builder *builder) {
-    if (builder->stacks->len + builder->labels->len + builder->samples->len > MAX_ENTRIES)
+    if (builder->stacks->len + builder->labels->len + builder->samples->len > MAX_ENTRIES) {
         write_samples(builder);
+        forget_samples(builder);
+    }
     if (builder->output->len < MAX_WAITING_BYTES)
         return NULL;
     if (builder->location_ids.n_entries > MAX_LOCATIONS)
@@ -331,11 +327,13 @@ static Pprof__ValueType value_type(Builder *builder, Measure measure) {
     return type;
 }
 
-GBytes *builder_take_end(Builder *builder, int64_t time_ns, int64_t duration_ns) {
+/* Returns the length of the output before it. */
+static guint write_end(Builder *builder, int64_t time_ns, int64_t duration_ns) {
     const Kind *kind = builder->kind;
     Pprof__ValueType count = value_type(builder, kind->count), weight = value_type(builder, kind->weight),
                      period = value_type(builder, kind->period);
     Pprof__Profile rest = PPROF__PROFILE__INIT;
+    guint length = builder->output->len;
 
     write_samples(builder);
     write_mappings(builder);
@@ -350,13 +348,19 @@ GBytes *builder_take_end(Builder *builder, int64_t time_ns, int64_t duration_ns)
     guint start = builder->output->len;
     g_byte_array_set_size(builder->output, start + pprof__profile__get_packed_size(&rest));
     pprof__profile__pack(&rest, builder->output->data + start);
+    return length;
+}
+
+GBytes *builder_take_end(Builder *builder, int64_t time_ns, int64_t duration_ns) {
+    write_end(builder, time_ns, duration_ns);
     return take_output(builder);
 }
 
-Profile *builder_take_profile(Builder *builder, int64_t time_ns, int64_t duration_ns) {
-    g_autoptr(GBytes) bytes = builder_take_end(builder, time_ns, duration_ns);
+Profile *builder_profile(Builder *builder, int64_t time_ns, int64_t duration_ns) {
+    guint length = write_end(builder, time_ns, duration_ns);
     Profile *profile = NULL;
 
-    profile_decode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), &profile, &(const char *){NULL});
+    profile_decode(builder->output->data, builder->output->len, &profile, &(const char *){NULL});
+    g_byte_array_set_size(builder->output, length);
     return profile;
 }

@@ -49,5 +49,5 @@ bool builder_has_samples(const Builder *builder);
 GBytes *builder_take_part(Builder *builder);
 GBytes *builder_take_end(Builder *builder, int64_t time_ns, int64_t duration_ns);
 
-/* For a builder of which no part has been taken. */
-Profile *builder_take_profile(Builder *builder, int64_t time_ns, int64_t duration_ns);
+/* All so far, from a builder of which no part has been taken. It can go on afterwards. */
+Profile *builder_profile(Builder *builder, int64_t time_ns, int64_t duration_ns);

@@ -1,10 +1,9 @@
 #include "block_writer.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #include "piece.h"
 #include "table.h"
+#include "text_hash.h"
 
 /* Everything is numbered from 1 in the order of its definition. A reference of 0 means that a definition follows. */
 typedef struct {
@@ -96,12 +95,8 @@ static void put_text(BlockWriter *writer, Column column, const char *text) {
     g_string_append_len(writer->columns[column], text, (gssize)strlen(text) + 1);
 }
 
-static uint64_t hash_text(const char *text, uint64_t seed) {
-    return XXH3_64bits_withSeed(text, strlen(text), seed);
-}
-
 static uint64_t hash_module(const Module *module, uint64_t seed) {
-    return hash_text(module->path, hash_text(module->build_id, table_mix(seed + module->has_offsets, module->stamp)));
+    return text_hash(module->path, text_hash(module->build_id, table_mix(seed + module->has_offsets, module->stamp)));
 }
 
 static uint64_t hash_function(const Function *function, uint64_t seed) {
@@ -111,7 +106,7 @@ static uint64_t hash_function(const Function *function, uint64_t seed) {
 
 static uint64_t hash_labels(const Labels *labels, uint64_t seed) {
     for (char **text = labels ? labels->texts : NULL; text && *text; text++)
-        seed = hash_text(*text, seed);
+        seed = text_hash(*text, seed);
     return seed;
 }
 

@@ -7,6 +7,7 @@
 #include "framing.h"
 #include "log.h"
 #include "record.h"
+#include "text.h"
 
 enum {
     MAX_FILE_BYTES = 1 << 20,
@@ -165,15 +166,6 @@ int settings_parse(Settings *settings, char *line, const char *where) {
     return settings_set(settings, g_strstrip(line), g_strstrip(value), where);
 }
 
-/* As UTF-8 with plain spaces, however an editor saved it. */
-static char *decode(const char *bytes, size_t size) {
-    bool is_utf16 = g_str_has_prefix(bytes, "\xff\xfe") || g_str_has_prefix(bytes, "\xfe\xff");
-    g_autofree char *text = is_utf16 ? g_convert(bytes, (gssize)size, "UTF-8", "UTF-16", NULL, NULL, NULL) : NULL;
-    g_autofree char *valid = text ? g_steal_pointer(&text) : g_utf8_make_valid(bytes, (gssize)size);
-
-    return g_utf8_normalize(valid + (g_str_has_prefix(valid, "\xef\xbb\xbf") ? 3 : 0), -1, G_NORMALIZE_ALL_COMPOSE);
-}
-
 int settings_load(Settings *settings, const char *path, bool may_be_absent) {
     scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
     g_autofree char *bytes = g_malloc(MAX_FILE_BYTES + 2);
@@ -184,7 +176,7 @@ int settings_load(Settings *settings, const char *path, bool may_be_absent) {
     if (size > MAX_FILE_BYTES)
         return log_error(-EFBIG, "cannot read %s: it is larger than 1 MB, so it is no configuration file", path);
     bytes[size] = '\0';
-    g_autofree char *text = decode(bytes, size);
+    g_autofree char *text = text_decode(bytes, size);
     g_auto(GStrv) lines = g_regex_split_simple("\r\n?|\n", text, 0, 0);
     for (int i = 0; lines[i]; i++) {
         g_autofree char *where = g_strdup_printf("%s:%d", path, i + 1);

@@ -20,6 +20,7 @@ typedef struct {
     const Service *service;
     int fd;
     Peer peer;
+    bool allows_nothing;
     GPtrArray *warnings;
     char *cgroup; /* the selector's, as is the next */
     char *container;

@@ -32,7 +32,7 @@ static char *fit_window(Exchange *exchange, const Kind *kind, Query *query, bool
     unsigned n_gaps = 0;
 
     if (query->until_ns <= all[0].since_ns)
-        return g_strdup_printf("the daemon has nothing from that time: its samples go back to %s", oldest);
+        return exchange->allows_nothing ? NULL : g_strdup_printf("the daemon has nothing from that time: its samples go back to %s", oldest);
     if (oldest && was_given)
         exchange_warn(exchange, "the daemon's samples go back only to %s", oldest);
     query->since_ns = MAX(query->since_ns, all[0].since_ns);
@@ -75,6 +75,7 @@ char *past_read_query(Exchange *exchange, const Wire__Query *request, Query *que
     char *refusal = selection_read(exchange, request->selection, request->kind, &query->selector, kind);
     if (refusal)
         return refusal;
+    exchange->allows_nothing = request->allows_nothing;
     query->offset_ns = clock_steady_offset_ns();
     /* The times of samples are rounded down, and the offset up. */
     int64_t now_ns = (int64_t)(clock_now_ns() / TIME_STEP_NS * TIME_STEP_NS + TIME_STEP_NS) + query->offset_ns;

@@ -4,22 +4,28 @@
 #include "proc_status.h"
 #include "requests.h"
 
-static void add_figure(GPtrArray *figures, const char *key, const char *meaning, uint64_t value, bool is_loss) {
+static Wire__Figure *add_figure(GPtrArray *figures, const char *key, const char *meaning, uint64_t value) {
     Wire__Figure figure = WIRE__FIGURE__INIT;
 
     figure.key = (char *)key;
     figure.meaning = (char *)meaning;
     figure.value = value;
-    figure.is_loss = is_loss;
     g_ptr_array_add(figures, g_memdup2(&figure, sizeof figure));
+    return figures->pdata[figures->len - 1];
+}
+
+static void add_total(GPtrArray *figures, const char *key, const char *meaning, uint64_t value, bool is_loss) {
+    Wire__Figure *figure = add_figure(figures, key, meaning, value);
+
+    figure->is_total = true;
+    figure->is_loss = is_loss;
 }
 
 static void add_own_cost(GPtrArray *figures, const PipelineState *state) {
-    add_figure(figures, "daemon_cpu_ns", "CPU time of the daemon", clock_read_ns(CLOCK_PROCESS_CPUTIME_ID), false);
-    add_figure(figures, "bpf_cpu_ns", "CPU time in BPF", state->bpf_time_ns, false);
-    add_figure(figures, "heap_bytes", "Memory of the daemon's own", proc_status_read(getpid(), "RssAnon") * 1024,
-               false);
-    add_figure(figures, "ring_bytes", "Memory of the rings", state->ring_bytes, false);
+    add_total(figures, "daemon_cpu_ns", "CPU time of the daemon", clock_read_ns(CLOCK_PROCESS_CPUTIME_ID), false);
+    add_total(figures, "bpf_cpu_ns", "CPU time in BPF", state->bpf_time_ns, false);
+    add_figure(figures, "heap_bytes", "Memory of the daemon's own", proc_status_read(getpid(), "RssAnon") * 1024);
+    add_figure(figures, "ring_bytes", "Memory of the rings", state->ring_bytes);
 }
 
 static void add_history(GPtrArray *figures, History *history, uint64_t now_ns) {
@@ -27,9 +33,9 @@ static void add_history(GPtrArray *figures, History *history, uint64_t now_ns) {
     g_autoptr(GArray) coverage = history_coverage(history, &KINDS[KIND_CPU], 0, offset_ns);
 
     add_figure(figures, "history_ns", "History goes back",
-               now_ns + offset_ns - g_array_index(coverage, Interval, 0).since_ns, false);
-    add_figure(figures, "history_gaps", "Gaps in it", coverage->len - 1, false);
-    add_figure(figures, "history_bytes", "Its size on disk", history_size_bytes(history), false);
+               now_ns + offset_ns - g_array_index(coverage, Interval, 0).since_ns);
+    add_figure(figures, "history_gaps", "Gaps in it", coverage->len - 1);
+    add_figure(figures, "history_bytes", "Its size on disk", history_size_bytes(history));
 }
 
 int request_status(Exchange *exchange) {
@@ -41,17 +47,17 @@ int request_status(Exchange *exchange) {
     PipelineState state = pipeline_state(service->pipeline);
     StoreState recent = store_state(pipeline_stores(service->pipeline)[KIND_CPU]);
     uint64_t now_ns = clock_now_ns();
-    add_figure(figures, "pid", "Process", getpid(), false);
-    add_figure(figures, "uptime_ns", "Running for", now_ns - service->started_ns, false);
-    add_figure(figures, "frequency_hz", "Mean sampling rate", service->settings->frequency_hz, false);
-    add_figure(figures, "processes", "Processes followed", state.n_processes, false);
-    add_figure(figures, "recordings", "Recordings in progress", state.n_recordings, false);
-    add_figure(figures, "recent_ns", "Samples in memory go back", now_ns - recent.since_ns, false);
-    add_figure(figures, "recent_bytes", "Memory of those samples", recent.size_bytes, false);
+    add_figure(figures, "pid", "Process", getpid());
+    add_figure(figures, "uptime_ns", "Running for", now_ns - service->started_ns);
+    add_figure(figures, "frequency_hz", "Mean sampling rate", service->settings->frequency_hz);
+    add_figure(figures, "processes", "Processes followed", state.n_processes);
+    add_figure(figures, "recordings", "Recordings in progress", state.n_recordings);
+    add_figure(figures, "recent_ns", "Samples in memory go back", now_ns - recent.since_ns);
+    add_figure(figures, "recent_bytes", "Memory of those samples", recent.size_bytes);
     add_history(figures, service->history, now_ns);
     add_own_cost(figures, &state);
 #define X(id, key, is_loss, meaning) \
-    add_figure(figures, key, meaning, service->counters->values[COUNTER_##id], is_loss);
+    add_total(figures, key, meaning, service->counters->values[COUNTER_##id], is_loss);
     COUNTERS(X)
 #undef X
 

@@ -74,7 +74,7 @@ static char *list_candidates(const Search *search) {
 }
 
 char *selection_find_container(Exchange *exchange, Selector *selector, const Kind *kind, const Query *past) {
-    if (!selector->container)
+    if (!selector->container || g_str_equal(selector->container, NO_LABEL))
         return NULL;
     g_autoptr(GHashTable) candidates = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GPtrArray) live = census_list(census_of(exchange));
@@ -89,7 +89,7 @@ char *selection_find_container(Exchange *exchange, Selector *selector, const Kin
 
         history_visit(exchange->service->history, kind, &all, (Visitor){consider_span, &search}, &fault);
     }
-    if (search.is_exact)
+    if (search.is_exact || (exchange->allows_nothing && !g_hash_table_size(candidates)))
         return NULL;
     if (!g_hash_table_size(candidates))
         return g_strdup_printf("there is no container '%s' (`profctl ps` lists those with samples)", search.wanted);
@@ -101,7 +101,7 @@ char *selection_find_container(Exchange *exchange, Selector *selector, const Kin
 }
 
 char *selection_check_unit(const Exchange *exchange, const Selector *selector) {
-    g_autoptr(GPtrArray) live = selector->unit ? census_list(census_of(exchange)) : NULL;
+    g_autoptr(GPtrArray) live = selector->unit && !exchange->allows_nothing ? census_list(census_of(exchange)) : NULL;
 
     for (guint i = 0; live && i < live->len; i++)
         if (selector_matches(&(Selector){selector->viewer, .unit = selector->unit}, live->pdata[i]))

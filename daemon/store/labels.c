@@ -2,6 +2,8 @@
 
 #include <fnmatch.h>
 
+#include "framing.h"
+
 enum {
     SHORT_ID_DIGITS = 12 /* as runtimes print one. A name such as `db` must not pass for the start of an id. */
 };
@@ -40,7 +42,7 @@ const char *labels_get(const Labels *labels, const char *key) {
 }
 
 static bool matches(const char *pattern, const char *text, int flags) {
-    return text && (g_str_equal(pattern, text) || fnmatch(pattern, text, FNM_NOESCAPE | flags) == 0);
+    return !text ? g_str_equal(pattern, NO_LABEL) : (g_str_equal(pattern, text) || fnmatch(pattern, text, FNM_NOESCAPE | flags) == 0);
 }
 
 bool labels_match_unit(const Labels *labels, const char *pattern) {

@@ -85,6 +85,14 @@ def test_jvm(guest):
     guest.run("systemctl stop shop")
 
 
+def test_gateway(guest):
+    guest.run("systemctl start profd-gateway")
+    fetch = "curl -sf -u :$(cat /var/lib/profd-gateway/token) http://127.0.0.1:7071"
+    wait_for(lambda: "early" in guest.attempt(f"{fetch}/targets")[1])
+    assert "leaf" in guest.run(f"{fetch}'/debug/pprof/profile?unit=early&seconds=2' | profctl top -i -")
+    assert int(guest.run("ps -o uid= -C profctl")) != 0
+
+
 def test_reload(guest):
     guest.run(r"printf 'frequency = 97\r\nexclude.units = early\r\n' >>/etc/profd.conf; systemctl reload profd")
     wait_for(lambda: ask(guest, "status")["frequency_hz"] == 97)

@@ -43,7 +43,7 @@ static Profile *export(Fixture *fixture, int64_t since_ns, int64_t until_ns) {
 
     store_visit(fixture->store, &(Query){.since_ns = since_ns, .until_ns = until_ns}, (Visitor){add_span, builder},
                 &(uint64_t){0});
-    return builder_take_profile(builder, 1, 1);
+    return builder_profile(builder, 1, 1);
 }
 
 static void test_window(Fixture *fixture, const void *unused) {

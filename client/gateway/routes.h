@@ -1,0 +1,15 @@
+/* Which path leads where, and who may take it. */
+#pragma once
+
+#include "scrape.h"
+
+typedef struct {
+    Upstream upstream;
+    Scrapes *scrapes;
+    GMutex health_lock;
+    uint64_t checked_ns;
+    bool is_healthy;
+} Routes;
+
+/* `context` is the Routes. */
+Reply routes_answer(void *context, const Request *request);
