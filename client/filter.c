@@ -1,7 +1,6 @@
 #include "filter.h"
 
-#include <fnmatch.h>
-
+#include "label_match.h"
 #include "message.h"
 
 enum {
@@ -16,37 +15,34 @@ typedef struct {
 
 static bool has_pid(const Subject *subject) {
     for (size_t i = 0; i < subject->selection->n_pids; i++)
-        if (subject->label->number == subject->selection->pids[i])
+        if (subject->label && subject->label->number == subject->selection->pids[i])
             return true;
     return false;
 }
 
 static bool has_tid(const Subject *subject) {
-    return subject->label->number == subject->selection->tid;
+    return subject->label && subject->label->number == subject->selection->tid;
 }
 
 static bool has_comm(const Subject *subject) {
-    return strncmp(subject->text, subject->selection->comm, MAX_COMM_LENGTH) == 0;
+    return subject->text && strncmp(subject->text, subject->selection->comm, MAX_COMM_LENGTH) == 0;
 }
 
 static bool has_unit(const Subject *subject) {
-    g_autofree char *service = g_strconcat(subject->selection->unit, ".service", NULL);
-
-    return fnmatch(subject->selection->unit, subject->text, FNM_NOESCAPE) == 0 ||
-           fnmatch(service, subject->text, FNM_NOESCAPE) == 0;
+    return label_match_unit(subject->selection->unit, subject->text, NULL);
 }
 
 static bool has_container_name(const Subject *subject) {
-    return fnmatch(subject->selection->container, subject->text, FNM_NOESCAPE) == 0;
+    return label_match(subject->selection->container, subject->text, 0);
 }
 
 static bool has_container_id(const Subject *subject) {
-    return g_str_has_prefix(subject->text, subject->selection->container);
+    return subject->text && g_str_has_prefix(subject->text, subject->selection->container);
 }
 
-/* Returns how many samples have the label, and leaves those that match in `kept`. */
-static size_t select_by(const Profile *profile, const Wire__Selection *selection, const char *key,
-                        bool (*matches)(const Subject *), GPtrArray *kept) {
+/* Leaves the samples that match in `kept`. False if none does, and none has the label. */
+static bool select_by(const Profile *profile, const Wire__Selection *selection, const char *key,
+                      bool (*matches)(const Subject *), GPtrArray *kept) {
     size_t n_labelled = 0;
 
     g_ptr_array_set_size(kept, 0);
@@ -55,10 +51,10 @@ static size_t select_by(const Profile *profile, const Wire__Selection *selection
         const Pprof__Label *label = profile_label(profile, sample, key);
 
         n_labelled += label != NULL;
-        if (label && matches(&(Subject){selection, label, profile_text(profile, label->text)}))
+        if (matches(&(Subject){selection, label, label ? profile_text(profile, label->text) : NULL}))
             g_ptr_array_add(kept, (void *)sample);
     }
-    return n_labelled;
+    return n_labelled || kept->len;
 }
 
 static int check_one_container(const Profile *profile, const char *prefix, const GPtrArray *samples) {
@@ -87,6 +83,8 @@ int filter_by_selection(Profile *profile, const Wire__Selection *selection) {
                  {"tid", selection->tid, has_tid},
                  {"comm", *selection->comm, has_comm}};
 
+    if (g_str_has_suffix(selection->unit, ".slice"))
+        return message_fail(-ENODATA, "a saved profile does not say which slice a unit is in (name the unit)");
     for (size_t t = 0; t < G_N_ELEMENTS(tests) && message->n_samples; t++) {
         if (!tests[t].is_given)
             continue;

@@ -153,6 +153,8 @@ int link_receive(Link *link, Wire__Response__BodyCase expected, Wire__Response *
     g_autoptr(Wire__Response) response = g_steal_pointer(&link->next);
     if (r < 0 || response->body_case == WIRE__RESPONSE__BODY_NEEDS_RECORDING)
         return r < 0 ? r : -EINPROGRESS;
+    if (response->body_case == WIRE__RESPONSE__BODY_BUSY)
+        return message_fail(-EBUSY, "%s", response->busy);
     if (response->body_case != expected && response->body_case != WIRE__RESPONSE__BODY_ERROR)
         return message_fail(-EPROTO, UNREADABLE);
     for (size_t i = 0; i < response->n_warnings; i++)

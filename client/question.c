@@ -140,6 +140,8 @@ static int read_budget(char *text, Question *question) {
         question->budget_percent = question->command ? 0 : DEFAULT_BUDGET_PERCENT;
         return 0;
     }
+    if (question->command && !question->duration_ns)
+        return message_usage("--budget is a share of the window, so with a command it needs --seconds");
     if (g_str_has_suffix(g_strchomp(text), "%"))
         text[strlen(text) - 1] = '\0';
     return question_parse_number("--budget", text, 1, 100, &question->budget_percent);

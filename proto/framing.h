@@ -6,7 +6,6 @@
 #include "wire.pb-c.h"
 
 #define DEFAULT_SOCKET_PATH "/run/profd/profd.sock"
-#define NO_LABEL "-" /* as a unit or a container */
 
 enum {
     MAX_REQUEST_BYTES = 64 * 1024,

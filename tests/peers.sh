@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Sourced by the scripts that need other JDKs or async-profiler, from the folder `tests`. Downloads are kept in a cache.
+# Sourced by the scripts that need other JDKs or further tools. Downloads are kept in a cache.
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/profd-tests
 
@@ -21,4 +21,13 @@ use_async_profiler() {
     [ -f "$PROFD_ASYNC_PROFILER" ] && return
     ../packaging/install-deps.sh maven
     mvn --quiet --batch-mode dependency:copy -Dartifact=tools.profiler:async-profiler:4.1 -DoutputDirectory="$cache"
+}
+
+# Unpacked, since installing its package would start a server.
+use_promtool() {
+    export PROFD_PROMTOOL="$cache/prometheus/usr/bin/promtool"
+    [ -x "$PROFD_PROMTOOL" ] && return
+    mkdir -p "$cache/prometheus"
+    apt-get update -qq
+    (cd "$cache/prometheus" && apt-get download -qq prometheus && dpkg-deb --extract prometheus_*.deb .)
 }

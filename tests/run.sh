@@ -9,8 +9,10 @@ if [ "$(id -u)" != 0 ]; then
 fi
 ../packaging/install-deps.sh default-jdk-headless golang-go libc6-dbg libh2-java libjemalloc-dev \
     libmimalloc2.0 libtcmalloc-minimal4 lld mold musl-tools nodejs openssl perl \
-    procps python3-pytest rustc tmux xz-utils e2fsprogs fdisk git lintian mmdebstrap podman qemu-system-x86 runc systemd zsh
+    procps python3-pytest rustc tmux xz-utils \
+    curl e2fsprogs fdisk git iproute2 lintian mmdebstrap podman qemu-system-x86 runc systemd zsh
 . ./peers.sh
+use_promtool
 if [ "${1-}" = --full ]; then
     [ -n "${PROFD_JDKS-}" ] || use_jdks 8 11 21 25
     use_async_profiler

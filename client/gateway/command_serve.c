@@ -58,11 +58,15 @@ int command_serve(char **argv, const char *summary) {
     g_autofree char *token_path = NULL;
     const GOptionEntry entries[] = {
         TEXT_OPTION("listen", 0, &options.listen, "Listen here, not at " DEFAULT_LISTEN, "HOST:PORT"),
-        TEXT_OPTION("token-file", 0, &token_path, "The token, which is made if need be (~/.local/state/profd/token)", "FILE"),
-        TEXT_OPTION("tls-cert", 0, &options.certificate_path, "Serve HTTPS with this certificate, in PEM format", "FILE"),
+        TEXT_OPTION("token-file", 0, &token_path, "The token, which is made if need be (~/.local/state/profd/token)",
+                    "FILE"),
+        TEXT_OPTION("tls-cert", 0, &options.certificate_path, "Serve HTTPS with this certificate, in PEM format",
+                    "FILE"),
         TEXT_OPTION("tls-key", 0, &options.key_path, "Its key", "FILE"),
-        TEXT_OPTION("tls-client-ca", 0, &options.client_ca_path, "Also require a client certificate from this authority", "FILE"),
-        {"insecure", 0, 0, G_OPTION_ARG_NONE, &options.is_insecure, "Allow an address beyond loopback without TLS", NULL},
+        TEXT_OPTION("tls-client-ca", 0, &options.client_ca_path,
+                    "Also require a client certificate from this authority", "FILE"),
+        {"insecure", 0, 0, G_OPTION_ARG_NONE, &options.is_insecure, "Allow an address beyond loopback without TLS",
+         NULL},
         G_OPTION_ENTRY_NULL,
     };
     g_auto(Question) question = {0};

@@ -34,7 +34,8 @@ Reply http_refuse(unsigned status, const char *format, ...) {
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     g_autofree char *harmless = text_harmless(message);
-    return (Reply){status, "text/plain; charset=utf-8", g_string_free_to_bytes(g_string_append_c(g_string_new(harmless), '\n'))};
+    return (Reply){status, "text/plain; charset=utf-8",
+                   g_string_free_to_bytes(g_string_append_c(g_string_new(harmless), '\n'))};
 }
 
 bool http_wait(const Request *request, uint64_t duration_ns) {
@@ -65,8 +66,8 @@ static bool has_token(struct MHD_Connection *connection, const char *token) {
 
 static enum MHD_Result send_reply(struct MHD_Connection *connection, Reply reply) {
     g_autoptr(GBytes) body = reply.body;
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(g_bytes_get_size(body), (void *)g_bytes_get_data(body, NULL), MHD_RESPMEM_MUST_COPY);
+    struct MHD_Response *response = MHD_create_response_from_buffer(
+        g_bytes_get_size(body), (void *)g_bytes_get_data(body, NULL), MHD_RESPMEM_MUST_COPY);
 
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, reply.type);
     MHD_add_response_header(response, MHD_HTTP_HEADER_X_CONTENT_TYPE_OPTIONS, "nosniff");
@@ -80,8 +81,9 @@ static enum MHD_Result send_reply(struct MHD_Connection *connection, Reply reply
     return result;
 }
 
-static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path, const char *method,
-                                  const char *version, const char *upload, size_t *upload_bytes, void **state) {
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
+                                  const char *method, const char *version, const char *upload, size_t *upload_bytes,
+                                  void **state) {
     const Http *http = context;
 
     if (!g_str_equal(method, MHD_HTTP_METHOD_GET) && !g_str_equal(method, MHD_HTTP_METHOD_HEAD))
@@ -99,7 +101,9 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 int http_check_options(const HttpOptions *options) {
     if (!options->certificate_path != !options->key_path)
         return message_usage("--tls-cert and --tls-key go together");
-    return options->client_ca_path && !options->key_path ? message_usage("--tls-client-ca needs --tls-cert and --tls-key") : 0;
+    return options->client_ca_path && !options->key_path
+               ? message_usage("--tls-client-ca needs --tls-cert and --tls-key")
+               : 0;
 }
 
 static int load_pem(const char *path, char **ret) {
@@ -126,11 +130,13 @@ int http_start(const HttpOptions *options, HttpHandler handler, Http **ret) {
         {MHD_OPTION_END},
     };
     http->daemon = MHD_start_daemon(
-        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC | (http->key ? MHD_USE_TLS : 0), 0, NULL, NULL,
-        on_request, http, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-        MAX_PAUSE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MAX_HEADER_BYTES, MHD_OPTION_ARRAY, tls, MHD_OPTION_END);
+        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC | (http->key ? MHD_USE_TLS : 0), 0,
+        NULL, NULL, on_request, http, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
+        MHD_OPTION_CONNECTION_TIMEOUT, MAX_PAUSE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MAX_HEADER_BYTES,
+        MHD_OPTION_ARRAY, tls, MHD_OPTION_END);
     if (!http->daemon)
-        return message_fail(-EIO, "cannot start the server%s", http->key ? " (is the key that of the certificate, and without a password?)" : "");
+        return message_fail(-EIO, "cannot start the server%s",
+                            http->key ? " (is the key that of the certificate, and without a password?)" : "");
     http->url = g_strconcat(http->key ? "https://" : "http://", address, NULL);
     *ret = g_steal_pointer(&http);
     return 0;

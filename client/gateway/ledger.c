@@ -138,7 +138,8 @@ static void grow_tree(Addition *addition) {
             uint32_t *number = table_add(&numbers, (uint64_t)node << 32 | sample->locations[depth]);
 
             if (!*number) {
-                uint64_t hash = table_mix(node_at(addition, node)->hash, message->locations[sample->locations[depth] - 1]->address);
+                uint64_t hash =
+                    table_mix(node_at(addition, node)->hash, message->locations[sample->locations[depth] - 1]->address);
                 Node next = {hash, node, sample->locations[depth] - 1, sample->n_locations - depth,
                              .is_known = table_find(&addition->ledger->stacks, hash)};
 
@@ -153,7 +154,9 @@ static void grow_tree(Addition *addition) {
 }
 
 static Place make_place(const Addition *addition, const Entry *entry, uint32_t node, Labelling labelling) {
-    uint64_t labels = labelling == LABELS_FINE ? entry->fine_labels : labelling == LABELS_COARSE ? entry->coarse_labels : 0;
+    uint64_t labels = labelling == LABELS_FINE     ? entry->fine_labels
+                      : labelling == LABELS_COARSE ? entry->coarse_labels
+                                                   : 0;
 
     return (Place){node, labelling, table_mix(node_at(addition, node)->hash, labels)};
 }
@@ -166,7 +169,8 @@ static Place find_place(const Addition *addition, const Entry *entry) {
         return place;
     place = make_place(addition, entry, node_at(addition, entry->node)->anchor, LABELS_COARSE);
     while (addition->has_no_room && place.labelling != LABELS_NONE && !table_find(samples, place.hash))
-        place = make_place(addition, entry, node_at(addition, place.node)->caller, place.node ? LABELS_COARSE : LABELS_NONE);
+        place = make_place(addition, entry, node_at(addition, place.node)->caller,
+                           place.node ? LABELS_COARSE : LABELS_NONE);
     return place;
 }
 
@@ -186,10 +190,12 @@ static void pay_for_location(Addition *addition, const Pprof__Location *location
     if (!pay(addition, location->address, LOCATION_BYTES + location->n_lines * LINE_BYTES))
         return;
     pay(addition, ~mapping->start,
-        MAPPING_BYTES + strlen(profile_text(profile, mapping->file)) + strlen(profile_text(profile, mapping->build_id)));
+        MAPPING_BYTES + strlen(profile_text(profile, mapping->file)) +
+            strlen(profile_text(profile, mapping->build_id)));
     for (size_t i = 0; i < location->n_lines; i++) {
         const Pprof__Function *function = profile->message->functions[location->lines[i]->function - 1];
-        const char *name = profile_text(profile, function->name), *system_name = profile_text(profile, function->system_name),
+        const char *name = profile_text(profile, function->name),
+                   *system_name = profile_text(profile, function->system_name),
                    *file = profile_text(profile, function->file);
 
         pay(addition, text_hash(name, text_hash(system_name, text_hash(file, 0))),
@@ -243,7 +249,8 @@ static double try_threshold(Addition *addition, double threshold, double most) {
     return share;
 }
 
-/* The fuller a cumulative profile is, the more a new stack must weigh, so that there is always room for one that matters. */
+/* The fuller a cumulative profile is, the more a new stack must weigh, so that there is always room for one that
+ * matters. */
 static void choose_threshold(Addition *addition) {
     const Ledger *ledger = addition->ledger;
     double room = 1 - MAX((double)ledger->samples.n_entries / MAX_SAMPLES, (double)ledger->size_bytes / MAX_BYTES);
@@ -278,12 +285,14 @@ static uint32_t copy_location(Addition *addition, uint32_t index) {
     for (size_t i = 0; i < location->n_lines; i++) {
         const Pprof__Function *function = profile->message->functions[location->lines[i]->function - 1];
 
-        lines[i] = (BuilderLine){builder_function(builder, profile_text(profile, function->name), profile_text(profile, function->system_name),
+        lines[i] = (BuilderLine){builder_function(builder, profile_text(profile, function->name),
+                                                  profile_text(profile, function->system_name),
                                                   profile_text(profile, function->file)),
                                  location->lines[i]->number};
     }
-    return addition->locations[index] = builder_location(builder, copy_mapping(builder, profile, mapping),
-                                                         (int64_t)(location->address - mapping->start), lines, location->n_lines);
+    return addition->locations[index] =
+               builder_location(builder, copy_mapping(builder, profile, mapping),
+                                (int64_t)(location->address - mapping->start), lines, location->n_lines);
 }
 
 static uint32_t copy_stack(Addition *addition, uint32_t leaf) {
@@ -294,9 +303,12 @@ static uint32_t copy_stack(Addition *addition, uint32_t leaf) {
     if (!leaf) {
         BuilderLine line = {builder_function(ledger->builder, "[folded]", "", "")};
 
-        return builder_stack(ledger->builder, 0, builder_location(ledger->builder, builder_mapping(ledger->builder, "[unknown]", ""), -1, &line, 1));
+        return builder_stack(
+            ledger->builder, 0,
+            builder_location(ledger->builder, builder_mapping(ledger->builder, "[unknown]", ""), -1, &line, 1));
     }
-    for (; leaf && !(known = table_find(&ledger->stacks, node_at(addition, leaf)->hash)); leaf = node_at(addition, leaf)->caller)
+    for (; leaf && !(known = table_find(&ledger->stacks, node_at(addition, leaf)->hash));
+         leaf = node_at(addition, leaf)->caller)
         g_ptr_array_add(path, node_at(addition, leaf));
     uint32_t stack = known ? *known : 0;
     for (guint i = path->len; i--;) {
@@ -321,7 +333,8 @@ static void copy_sample(Addition *addition, const Entry *entry, Place place) {
             labels = builder_labels(ledger->builder, labels, profile_text(profile, label->key),
                                     label->text ? profile_text(profile, label->text) : NULL, label->number);
     }
-    builder_sample(ledger->builder, copy_stack(addition, place.node), labels, (double)sample->values[0], sample->values[sample->n_values - 1]);
+    builder_sample(ledger->builder, copy_stack(addition, place.node), labels, (double)sample->values[0],
+                   sample->values[sample->n_values - 1]);
     table_add(&ledger->samples, place.hash);
     if (!ledger->has_folded && place.hash != make_place(addition, entry, entry->node, LABELS_FINE).hash) {
         builder_comment(ledger->builder, FOLDED);
@@ -335,7 +348,8 @@ void ledger_add(Ledger *ledger, const Profile *profile) {
     g_autofree Entry *entries = g_new(Entry, message->n_samples);
     g_autofree Place *places = g_new(Place, message->n_samples);
     g_autofree uint32_t *locations = g_new0(uint32_t, message->n_locations);
-    Addition addition = {ledger, profile, nodes, entries, locations, .new_samples = TABLE_OF(bool), .new_parts = TABLE_OF(bool)};
+    Addition addition = {
+        ledger, profile, nodes, entries, locations, .new_samples = TABLE_OF(bool), .new_parts = TABLE_OF(bool)};
 
     grow_tree(&addition);
     choose_threshold(&addition);

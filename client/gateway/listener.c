@@ -22,7 +22,9 @@ static int resolve(const char *where, Addresses **ret) {
 
     if (colon)
         *colon = '\0';
-    const char *host = !colon || g_str_equal(copy, "localhost") ? "127.0.0.1" : *copy ? g_strstrip(g_strdelimit(copy, "[]", ' ')) : "0.0.0.0";
+    const char *host = !colon || g_str_equal(copy, "localhost") ? "127.0.0.1"
+                       : *copy                                  ? g_strstrip(g_strdelimit(copy, "[]", ' '))
+                                                                : "0.0.0.0";
     if (!g_ascii_string_to_unsigned(port, 10, 0, UINT16_MAX, NULL, NULL))
         return message_usage("--listen takes HOST:PORT, such as " DEFAULT_LISTEN ", not '%s'", where);
     int error = getaddrinfo(host, port, &(Addresses){.ai_socktype = SOCK_STREAM}, ret);
@@ -37,14 +39,17 @@ int listener_open(const char *where, bool may_leave_loopback, char **ret_address
     if (r < 0)
         return r;
     if (!may_leave_loopback && !is_loopback(address->ai_addr))
-        return message_usage("at %s, the token and the profiles would cross the network in the clear (give --tls-cert and "
-                             "--tls-key, or --insecure)", where);
+        return message_usage(
+            "at %s, the token and the profiles would cross the network in the clear (give --tls-cert and "
+            "--tls-key, or --insecure)",
+            where);
     scoped_fd fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
         bind(fd, address->ai_addr, address->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0 ||
         getsockname(fd, address->ai_addr, &address->ai_addrlen) < 0)
         return message_fail(-errno, "cannot listen at %s: %s", where, g_strerror(errno));
-    getnameinfo(address->ai_addr, address->ai_addrlen, host, sizeof host, port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
+    getnameinfo(address->ai_addr, address->ai_addrlen, host, sizeof host, port, sizeof port,
+                NI_NUMERICHOST | NI_NUMERICSERV);
     *ret_address = g_strdup_printf(address->ai_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
     return g_steal_fd(&fd);
 }

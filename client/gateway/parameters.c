@@ -8,7 +8,8 @@ enum {
     MAX_SECONDS = 600,
 };
 
-static const char *const NAMES[] = {"pid", "tid", "comm", "unit", "container", "cgroup", "kind", "seconds", "since", "until", "fit", NULL};
+static const char *const NAMES[] = {"pid",  "tid",     "comm",  "unit",  "container", "cgroup",
+                                    "kind", "seconds", "since", "until", "fit",       NULL};
 
 static enum MHD_Result find_stranger(void *ret_name, enum MHD_ValueKind kind, const char *name, const char *value) {
     /* What Go's tools add. */
@@ -31,7 +32,8 @@ static int read_all(const Request *request, Parameters *parameters) {
     for (int i = 0; NAMES[i]; i++) {
         const char *value = MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, NAMES[i]);
 
-        if (value && g_str_equal(NAMES[i], "fit") && !(parameters->is_whole = g_str_equal(value, "0")) && !g_str_equal(value, "1"))
+        if (value && g_str_equal(NAMES[i], "fit") && !(parameters->is_whole = g_str_equal(value, "0")) &&
+            !g_str_equal(value, "1"))
             return message_usage("fit must be 0 or 1, not '%s'", value);
         if (value && !g_str_equal(NAMES[i], "fit"))
             g_ptr_array_add(arguments, g_strdup_printf("--%s=%s", NAMES[i], value));

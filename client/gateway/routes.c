@@ -27,7 +27,8 @@ static Reply answer_health(Routes *routes) {
         routes->checked_ns = clock_now_ns();
         g_bytes_unref(reply.body);
     }
-    return routes->is_healthy ? http_refuse(MHD_HTTP_OK, "ok") : http_refuse(MHD_HTTP_SERVICE_UNAVAILABLE, "the daemon does not answer");
+    return routes->is_healthy ? http_refuse(MHD_HTTP_OK, "ok")
+                              : http_refuse(MHD_HTTP_SERVICE_UNAVAILABLE, "the daemon does not answer");
 }
 
 Reply routes_answer(void *context, const Request *request) {
@@ -37,8 +38,9 @@ Reply routes_answer(void *context, const Request *request) {
     if (g_str_equal(path, "/healthz"))
         return answer_health(routes);
     if (!request->is_authorised)
-        return http_refuse(MHD_HTTP_UNAUTHORIZED, "give the gateway's token, as a bearer token or as the password, and a client "
-                                                  "certificate if it asks for one");
+        return http_refuse(MHD_HTTP_UNAUTHORIZED,
+                           "give the gateway's token, as a bearer token or as the password, and a client "
+                           "certificate if it asks for one");
     if (g_str_equal(path, "/") || g_str_equal(path, "/debug/pprof") || g_str_equal(path, PPROF_PREFIX))
         return (Reply){MHD_HTTP_OK, "text/html; charset=utf-8", g_bytes_new_static(INDEX, strlen(INDEX))};
     if (g_str_has_prefix(path, PPROF_PREFIX))

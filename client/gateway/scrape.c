@@ -15,7 +15,8 @@ enum {
     MAX_ACCOUNT_BYTES = 192 << 20, /* of them all */
 };
 
-static const Kind WAITS = {.count = {"contentions", "count"}, .weight = {"delay", "nanoseconds"}, .period = {"contentions", "count"}};
+static const Kind WAITS = {
+    .count = {"contentions", "count"}, .weight = {"delay", "nanoseconds"}, .period = {"contentions", "count"}};
 static const Kind GOROUTINES = {.count = {"goroutine", "count"}, .period = {"goroutine", "count"}};
 
 typedef struct {
@@ -57,7 +58,8 @@ static void account_free(void *account) {
 }
 
 Scrapes *scrapes_new(Upstream *upstream) {
-    return g_memdup2(&(Scrapes){upstream, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, account_free)}, sizeof(Scrapes));
+    return g_memdup2(&(Scrapes){upstream, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, account_free)},
+                     sizeof(Scrapes));
 }
 
 void scrapes_free(Scrapes *scrapes) {
@@ -82,7 +84,9 @@ static Reply answer_window(Scrapes *scrapes, const Request *request, const Path 
     Reply refusal;
 
     if (!kind->is_always_on)
-        return http_refuse(MHD_HTTP_BAD_REQUEST, "the kind %s is sampled only on request, which a scrape never makes (use profctl)", kind->name);
+        return http_refuse(MHD_HTTP_BAD_REQUEST,
+                           "the kind %s is sampled only on request, which a scrape never makes (use profctl)",
+                           kind->name);
     /* The samples are being taken anyway, so it only waits. */
     if (question->duration_ns && !http_wait(request, question->duration_ns))
         return http_refuse(MHD_HTTP_SERVICE_UNAVAILABLE, "the gateway is stopping");
@@ -134,8 +138,9 @@ static Reply answer_cumulative(Scrapes *scrapes, const Path *path, const Paramet
     Reply refusal;
 
     if (!account)
-        return http_refuse(MHD_HTTP_SERVICE_UNAVAILABLE, "the gateway keeps %d cumulative profiles, and %d MB of them, at most",
-                           MAX_ACCOUNTS, MAX_ACCOUNT_BYTES >> 20);
+        return http_refuse(MHD_HTTP_SERVICE_UNAVAILABLE,
+                           "the gateway keeps %d cumulative profiles, and %d MB of them, at most", MAX_ACCOUNTS,
+                           MAX_ACCOUNT_BYTES >> 20);
     LOCK_SCOPE(&account->lock);
     g_autoptr(Turn) turn = upstream_begin_turn(scrapes->upstream);
     int64_t offset_ns = clock_steady_offset_ns();

@@ -1,6 +1,7 @@
 #include "targets.h"
 
 #include "clock.h"
+#include "label_match.h"
 #include "sheet.h"
 
 /* So that a quiet service stays a target between two bursts. */
@@ -44,7 +45,8 @@ Reply targets_answer(Upstream *upstream, const Request *request) {
         return http_refuse(MHD_HTTP_BAD_REQUEST, "the request needs a Host header of the form HOST:PORT");
     query.since_ns = (int64_t)(clock_read_ns(CLOCK_REALTIME) - WINDOW_NS);
     g_autoptr(Turn) turn = upstream_begin_turn(upstream);
-    if (upstream_ask(turn, REQUEST(PROCESSES, processes, &query), WIRE__RESPONSE__BODY_PROCESSES, &response, &refusal) < 0)
+    if (upstream_ask(turn, REQUEST(PROCESSES, processes, &query), WIRE__RESPONSE__BODY_PROCESSES, &response, &refusal) <
+        0)
         return refusal;
     for (size_t i = 0; i < response->processes->n_processes; i++)
         add_target(by_key, response->processes->processes[i], address, request->is_secure);

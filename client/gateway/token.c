@@ -24,7 +24,8 @@ static int make_file(const char *path) {
     for (size_t i = 0; i < sizeof bytes; i++)
         g_string_append_printf(text, "%02x", bytes[i]);
     g_mkdir_with_parents(directory, 0700);
-    if (!g_file_set_contents_full(path, g_string_append_c(text, '\n')->str, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, &error))
+    if (!g_file_set_contents_full(path, g_string_append_c(text, '\n')->str, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600,
+                                  &error))
         return message_fail(-EIO, "cannot write the token to %s: %s (give --token-file)", path, error->message);
     return 0;
 }
@@ -40,7 +41,8 @@ int token_load(const char *path, char **ret) {
         return message_fail(-errno, "cannot read the token in %s: %s", path, g_strerror(errno));
     g_autofree char *token = g_strstrip(text_decode(bytes, size));
     if (!*token || size == MAX_FILE_BYTES || strpbrk(token, "\r\n"))
-        return message_fail(-EBADMSG, "%s must have one line, the token, of under 4 kB (remove it to have one made)", path);
+        return message_fail(-EBADMSG, "%s must have one line, the token, of under 4 kB (remove it to have one made)",
+                            path);
     *ret = g_steal_pointer(&token);
     return 0;
 }

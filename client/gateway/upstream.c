@@ -26,7 +26,8 @@ void upstream_end_turn(Turn *turn) {
     g_cond_signal(&turn->turn_ended);
 }
 
-static int exchange(const Turn *turn, Wire__Request request, Wire__Response__BodyCase expected, void *ret, Reply *ret_refusal) {
+static int exchange(const Turn *turn, Wire__Request request, Wire__Response__BodyCase expected, void *ret,
+                    Reply *ret_refusal) {
     g_auto(Link) link = LINK_CLOSED;
     g_autofree char *message = NULL;
 
@@ -35,18 +36,21 @@ static int exchange(const Turn *turn, Wire__Request request, Wire__Response__Bod
     if (r >= 0) {
         setsockopt(link.fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){PATIENCE_SECONDS}, sizeof(struct timeval));
         link_send(&link, request, -1);
-        r = expected == WIRE__RESPONSE__BODY_PROFILE ? link_receive_profile(&link, ret) : link_receive(&link, expected, ret);
+        r = expected == WIRE__RESPONSE__BODY_PROFILE ? link_receive_profile(&link, ret)
+                                                     : link_receive(&link, expected, ret);
     }
     message_divert(NULL);
     if (r == -EINPROGRESS)
-        *ret_refusal = http_refuse(MHD_HTTP_BAD_REQUEST, "that is sampled only on request, which a scrape never makes (use profctl)");
+        *ret_refusal = http_refuse(MHD_HTTP_BAD_REQUEST,
+                                   "that is sampled only on request, which a scrape never makes (use profctl)");
     else if (r < 0)
-        *ret_refusal = http_refuse(r == -EREMOTEIO || r == -EFBIG ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_SERVICE_UNAVAILABLE, "%s",
-                                   r == -EAGAIN ? "the daemon does not answer" : message);
+        *ret_refusal = http_refuse(r == -EREMOTEIO || r == -EFBIG ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_SERVICE_UNAVAILABLE,
+                                   "%s", r == -EAGAIN ? "the daemon does not answer" : message);
     return r;
 }
 
-int upstream_ask(Turn *turn, Wire__Request request, Wire__Response__BodyCase expected, Wire__Response **ret, Reply *ret_refusal) {
+int upstream_ask(Turn *turn, Wire__Request request, Wire__Response__BodyCase expected, Wire__Response **ret,
+                 Reply *ret_refusal) {
     return exchange(turn, request, expected, ret, ret_refusal);
 }
 

@@ -1,4 +1,5 @@
-/* The daemon, as the gateway asks it: over a new connection each time, so that it may come and go. Any thread may call. */
+/* The daemon, as the gateway asks it: over a new connection each time, so that it may come and go. Any thread may call.
+ */
 #pragma once
 
 #include "http.h"
@@ -18,5 +19,6 @@ void upstream_end_turn(Turn *turn);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Turn, upstream_end_turn)
 
 /* On failure, both give the reply for the client. */
-int upstream_ask(Turn *turn, Wire__Request request, Wire__Response__BodyCase expected, Wire__Response **ret, Reply *ret_refusal);
+int upstream_ask(Turn *turn, Wire__Request request, Wire__Response__BodyCase expected, Wire__Response **ret,
+                 Reply *ret_refusal);
 int upstream_query(Turn *turn, Wire__Query *query, Profile **ret, Reply *ret_refusal);

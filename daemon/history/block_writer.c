@@ -1,6 +1,5 @@
 #include "block_writer.h"
 
-
 #include "piece.h"
 #include "table.h"
 #include "text_hash.h"

@@ -32,7 +32,9 @@ static char *fit_window(Exchange *exchange, const Kind *kind, Query *query, bool
     unsigned n_gaps = 0;
 
     if (query->until_ns <= all[0].since_ns)
-        return exchange->allows_nothing ? NULL : g_strdup_printf("the daemon has nothing from that time: its samples go back to %s", oldest);
+        return exchange->allows_nothing
+                   ? NULL
+                   : g_strdup_printf("the daemon has nothing from that time: its samples go back to %s", oldest);
     if (oldest && was_given)
         exchange_warn(exchange, "the daemon's samples go back only to %s", oldest);
     query->since_ns = MAX(query->since_ns, all[0].since_ns);

@@ -56,8 +56,7 @@ int request_status(Exchange *exchange) {
     add_figure(figures, "recent_bytes", "Memory of those samples", recent.size_bytes);
     add_history(figures, service->history, now_ns);
     add_own_cost(figures, &state);
-#define X(id, key, is_loss, meaning) \
-    add_total(figures, key, meaning, service->counters->values[COUNTER_##id], is_loss);
+#define X(id, key, is_loss, meaning) add_total(figures, key, meaning, service->counters->values[COUNTER_##id], is_loss);
     COUNTERS(X)
 #undef X
 

@@ -1,6 +1,7 @@
 #include "selection.h"
 
 #include "cgroup.h"
+#include "label_match.h"
 #include "proc_status.h"
 
 enum {

@@ -86,8 +86,8 @@ static void admit(Server *server, int fd) {
         return;
     if (!refusal)
         quota_give_back(server->service->quota, &peer.viewer, CONNECTION);
-    exchange_refuse(&(Exchange){.fd = fd}, "%s",
-                    refusal ? refusal : "the daemon can start no further thread (try again later)");
+    exchange_send(&(Exchange){.fd = fd},
+                  RESPONSE(BUSY, busy, refusal ? refusal : "the daemon can start no further thread (try again later)"));
     counters_add(server->service->counters, COUNTER_CLIENTS_DROPPED, 1);
     close(fd);
 }

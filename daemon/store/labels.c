@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "framing.h"
+#include "label_match.h"
 
 enum {
     SHORT_ID_DIGITS = 12 /* as runtimes print one. A name such as `db` must not pass for the start of an id. */
@@ -41,32 +41,18 @@ const char *labels_get(const Labels *labels, const char *key) {
     return NULL;
 }
 
-static bool matches(const char *pattern, const char *text, int flags) {
-    return !text ? g_str_equal(pattern, NO_LABEL) : (g_str_equal(pattern, text) || fnmatch(pattern, text, FNM_NOESCAPE | flags) == 0);
-}
-
 bool labels_match_unit(const Labels *labels, const char *pattern) {
-    const char *unit = labels_get(labels, LABEL_UNIT);
-    const char *path = labels_get(labels, LABEL_CGROUP);
-    g_autofree char *service = g_strconcat(pattern, ".service", NULL);
-
-    if (!unit || !path || !g_str_has_suffix(pattern, ".slice"))
-        return matches(pattern, unit, 0) || matches(service, unit, 0);
-    g_auto(GStrv) names = g_strsplit(path, "/", -1);
-    for (char **name = names; *name && !g_str_equal(*name, unit); name++)
-        if (matches(pattern, *name, 0))
-            return true;
-    return false;
+    return label_match_unit(pattern, labels_get(labels, LABEL_UNIT), labels_get(labels, LABEL_CGROUP));
 }
 
 bool labels_match_container(const Labels *labels, const char *pattern) {
     const char *id = labels_get(labels, LABEL_CONTAINER_ID);
 
-    return matches(pattern, labels_get(labels, LABEL_CONTAINER), 0) ||
+    return label_match(pattern, labels_get(labels, LABEL_CONTAINER), 0) ||
            (id && strlen(pattern) >= SHORT_ID_DIGITS && g_str_has_prefix(id, pattern));
 }
 
 bool labels_match_cgroup(const Labels *labels, const char *pattern) {
     return g_str_equal(pattern, "/") ||
-           matches(pattern, labels_get(labels, LABEL_CGROUP), FNM_PATHNAME | FNM_LEADING_DIR);
+           label_match(pattern, labels_get(labels, LABEL_CGROUP), FNM_PATHNAME | FNM_LEADING_DIR);
 }

@@ -3,9 +3,11 @@
 import base64
 import collections
 import concurrent.futures
+import contextlib
 import gzip
 import json
 import os
+import resource
 import socket
 import ssl
 import time
@@ -32,7 +34,12 @@ def test_go_tool_pprof(gateway, tmp_path):
     gateway.rig.spawn(build("chain.c"), 60)
     url = f"http://any:{gateway.token}@{gateway.address}/debug/pprof/profile"
     environment = {**os.environ, "PPROF_TMPDIR": str(tmp_path)}
-    assert run(GO, "tool", "pprof", "-top", "-seconds", 1, url, env=environment).split("cum%\n")[1].splitlines()[0].endswith(" leaf")
+    assert (
+        run(GO, "tool", "pprof", "-top", "-seconds", 1, url, env=environment)
+        .split("cum%\n")[1]
+        .splitlines()[0]
+        .endswith(" leaf")
+    )
     assert "no parameter 'colour'" in run("sh", "-c", f"! {GO} tool pprof -top '{url}?colour=1' 2>&1", env=environment)
 
 
@@ -44,22 +51,41 @@ def test_windows_and_default_paths(gateway):
     assert gateway.profile("profile?kind=faults").types == [("faults", "count")]
     for path, last in ("allocs", "alloc_space"), ("block", "delay"), ("mutex", "delay"), ("goroutine", "goroutine"):
         profile = gateway.profile(f"{path}?seconds=14")
-        assert (profile.types[-1][0], profile.duration) == (last, 0) and profile.message.number(9) and profile.message.fields[11]
+        assert (
+            (profile.types[-1][0], profile.duration) == (last, 0)
+            and profile.message.number(9)
+            and profile.message.fields[11]
+        )
     assert gateway.profile("profile?unit=gone").samples == gateway.profile(f"allocs?container={ID}").samples == []
     assert b"allocs" in gateway.get("/debug/pprof/").body and not gateway.rig.has_breakpoints(child.pid)
 
 
 def test_targets_divide_the_machine(gateway):
-    for below in "shop.service", f"containerd.service/kubepods/pod{UID}/{ID}", "containerd.service/own", "plain":
+    for below in (
+        "system.slice/shop.service",
+        f"containerd.service/kubepods/pod{UID}/{ID}",
+        "containerd.service/own",
+        "plain",
+    ):
         gateway.rig.run(build("chain.c"), 0.1, below=below)
     targets = json.loads(gateway.get("/targets").body)
     assert {target["labels"]["service"] for target in targets} == {"shop", ID, "containerd", "host"}
     assert {tuple(target["targets"]) for target in targets} == {(gateway.address,)}
     assert {target["labels"].get("pod") for target in targets} == {UID, None}
     assert {target["labels"]["host"] for target in targets} == {socket.gethostname()}
-    queries = [{key[8:]: value for key, value in target["labels"].items() if key.startswith("__param_")} for target in targets]
+    queries = [
+        {key[8:]: value for key, value in target["labels"].items() if key.startswith("__param_")} for target in targets
+    ]
     weights = [gateway.profile(f"profile?{urllib.parse.urlencode(query)}").weight() for query in queries]
     assert min(weights) > 0 and sum(weights) == gateway.profile("profile").weight()
+    saved = gateway.profile("profile").path
+    for selection in ["--unit", "-"], ["--container", "-"], ["--unit", "shop"]:
+        assert (
+            gateway.rig.json("top", "-i", saved, *selection)["total"]
+            == gateway.rig.json("top", *selection)["total"]
+            > 0
+        )
+    assert "which slice" in gateway.rig.ask("top", "-i", saved, "--unit", "system.slice").stderr
 
 
 def by_identity(profile):
@@ -103,7 +129,11 @@ def test_large_profile_is_folded(idle_rig, figure):
     with Gateway(idle_rig.start()) as gateway:
         whole, folded = gateway.profile("profile?fit=0"), gateway.profile("profile")
     assert not fits(whole) and fits(folded) and "folded" in folded.comments[-1]
-    assert (folded.count, folded.weight(), folded.duration) == (whole.count, whole.weight(), pytest.approx(whole.duration, abs=30))
+    assert (folded.count, folded.weight(), folded.duration) == (
+        whole.count,
+        whole.weight(),
+        pytest.approx(whole.duration, abs=30),
+    )
     assert figure("bytes", len(gzip.decompress(folded.path.read_bytes()))) > 800_000
     # A folded stack is the start of a true one, and the largest are untouched.
     true = collections.Counter()
@@ -118,7 +148,7 @@ def test_large_profile_is_folded(idle_rig, figure):
 def test_metrics(gateway):
     gateway.rig.run(build("chain.c"), 0.2)
     text = gateway.get("/metrics").body.decode()
-    run("promtool", "check", "metrics", input=text)
+    run(os.environ.get("PROFD_PROMTOOL", "promtool"), "check", "metrics", input=text)
     values = {name: float(value) for name, value in (line.split() for line in text.splitlines() if line[0] != "#")}
     assert values["profd_complete_stacks_ratio"] > 0.9 and values["profd_samples_stored_total"] > 100
     assert 0 < values["profd_daemon_cpu_seconds_total"] < 30 and values["profd_samples_lost_ring_total"] == 0
@@ -129,7 +159,13 @@ def test_token(gateway):
         return {"Authorization": "Basic " + base64.b64encode(text.encode()).decode()}
 
     assert gateway.token_file.stat().st_mode & 0o777 == 0o600 and len(gateway.token) >= 32
-    wrong = [{}, {"Authorization": "Bearer "}, {"Authorization": f"Bearer {gateway.token[:-1]}"}, basic(f"{gateway.token}:"), basic("")]
+    wrong = [
+        {},
+        {"Authorization": "Bearer "},
+        {"Authorization": f"Bearer {gateway.token[:-1]}"},
+        basic(f"{gateway.token}:"),
+        basic(""),
+    ]
     for path in "/metrics", "/targets", "/debug/pprof/", "/debug/pprof/allocs", "/elsewhere":
         assert {gateway.get(path, headers).status for headers in wrong} == {401}
     assert gateway.get("/metrics", basic(f"anyone:{gateway.token}")).status == gateway.get("/healthz", {}).status == 200
@@ -155,8 +191,21 @@ def test_refusals(gateway):
         (f"kind=alloc&pid={native.pid}", "only on request"),
     ]:
         reply = gateway.get(f"/debug/pprof/profile?{query}")
-        assert (reply.status, reply.headers["X-Go-Pprof"]) == (400, "1") and cause in reply.body.decode() and b"\x1b" not in reply.body
+        assert (
+            (reply.status, reply.headers["X-Go-Pprof"]) == (400, "1")
+            and cause in reply.body.decode()
+            and b"\x1b" not in reply.body
+        )
     assert gateway.get("/debug/pprof/heap").status == 404 and not gateway.rig.has_breakpoints(native.pid)
+
+
+def test_daemon_busy(gateway):
+    resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
+    with contextlib.ExitStack() as stack:
+        for _ in range(1024):
+            stack.enter_context(socket.socket(socket.AF_UNIX)).connect(str(gateway.rig.socket))
+        reply = gateway.get("/metrics")
+    assert reply.status == 503 and b"too many clients" in reply.body
 
 
 def test_daemon_down_and_back(gateway):
@@ -171,7 +220,9 @@ def test_tls(rig):
     result = rig.ask("serve", "--listen", "0.0.0.0:0", "--token-file", rig.directory / "token")
     assert result.returncode == 2 and "--insecure" in result.stderr
     certificate, key = certify(rig.directory, "server", "127.0.0.1")
-    with Gateway(rig, "--tls-cert", certificate, "--tls-key", key, "--tls-client-ca", rig.directory / "ca.pem") as gateway:
+    with Gateway(
+        rig, "--tls-cert", certificate, "--tls-key", key, "--tls-client-ca", rig.directory / "ca.pem"
+    ) as gateway:
         for authority, status in (None, 401), ("other", 401), ("ca", 200):
             context = ssl.create_default_context(cafile=rig.directory / "ca.pem")
             if authority:
@@ -185,10 +236,14 @@ def test_crowds_and_stalls_cost_nothing(gateway, figure):
     rig.spawn(build("chain.c"), 600)
 
     def use():
-        return [(len(os.listdir(f"/proc/{p.pid}/fd")), len(os.listdir(f"/proc/{p.pid}/task"))) for p in (gateway.process, rig.daemon)]
+        return [
+            len(os.listdir(f"/proc/{p.pid}/{what}")) for p in (gateway.process, rig.daemon) for what in ("task", "fd")
+        ]
 
     def storm():
-        request = f"GET /debug/pprof/profile?seconds=500 HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {gateway.token}\r\n\r\n"
+        request = (
+            f"GET /debug/pprof/profile?seconds=500 HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {gateway.token}\r\n\r\n"
+        )
         host, port = gateway.address.split(":")
         clients = [socket.create_connection((host, int(port))) for _ in range(60)]
         for client, text in zip(clients, [request, request[:30], request.replace("seconds=500", "")] * 20):
@@ -203,7 +258,10 @@ def test_crowds_and_stalls_cost_nothing(gateway, figure):
     time.sleep(0.5)
     rig.json("top")  # by now it has opened the workload's files
     before = use()
+    before[-1] += 4  # SQLite keeps a descriptor for each query that ran at the same time
     sizes = [storm() for _ in range(4)]
     status = rig.json("status")
     assert status["samples_lost_ring"] == status["stacks_lost"] == 0
-    assert figure("kB grown over 480 further clients", sizes[-1] - sizes[0]) < 4000 or "sanitized" in str(gateway.process.args[0])
+    assert figure("kB grown over 480 further clients", sizes[-1] - sizes[0]) < 4000 or "sanitized" in str(
+        gateway.process.args[0]
+    )

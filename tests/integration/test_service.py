@@ -91,6 +91,15 @@ def test_gateway(guest):
     wait_for(lambda: "early" in guest.attempt(f"{fetch}/targets")[1])
     assert "leaf" in guest.run(f"{fetch}'/debug/pprof/profile?unit=early&seconds=2' | profctl top -i -")
     assert int(guest.run("ps -o uid= -C profctl")) != 0
+    guest.run(
+        r"""mkdir -p -m 700 /etc/profd-gateway /run/systemd/system/profd-gateway.service.d
+        echo chosen >/etc/profd-gateway/token
+        printf '%s\n' [Service] LoadCredential=token:/etc/profd-gateway/token \
+            'Environment="OPTIONS=--token-file %d/token"' >/run/systemd/system/profd-gateway.service.d/token.conf
+        systemctl daemon-reload; systemctl restart profd-gateway"""
+    )
+    wait_for(lambda: guest.attempt("curl -sf -u :chosen http://127.0.0.1:7071/metrics")[0] == 0)
+    guest.run("rm -r /etc/profd-gateway /run/systemd/system/profd-gateway.service.d")
 
 
 def test_reload(guest):

@@ -13,7 +13,18 @@ from .rig import read_profile, serials
 class Gateway(contextlib.AbstractContextManager):
     def __init__(self, rig, *options, listen="127.0.0.1:0", before=()):
         self.rig, self.token_file = rig, rig.directory / "token"
-        command = [*before, PROFCTL, "serve", "--socket", rig.socket, "--token-file", self.token_file, "--listen", listen, *options]
+        command = [
+            *before,
+            PROFCTL,
+            "serve",
+            "--socket",
+            rig.socket,
+            "--token-file",
+            self.token_file,
+            "--listen",
+            listen,
+            *options,
+        ]
         self.process = subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True)
         line = self.process.stderr.readline()
         assert "serving at" in line, line
@@ -27,7 +38,9 @@ class Gateway(contextlib.AbstractContextManager):
     def get(self, path, headers=None, context=None):
         secure = context and http.client.HTTPSConnection(self.address, context=context)
         with contextlib.closing(secure or http.client.HTTPConnection(self.address, timeout=120)) as connection:
-            connection.request("GET", path, headers={"Authorization": f"Bearer {self.token}"} if headers is None else headers)
+            connection.request(
+                "GET", path, headers={"Authorization": f"Bearer {self.token}"} if headers is None else headers
+            )
             response = connection.getresponse()
             return types.SimpleNamespace(status=response.status, headers=response.headers, body=response.read())
 
@@ -43,8 +56,19 @@ def certify(directory, name, *addresses, authority="ca"):
     """A key and its certificate. The authority is made first if there is none."""
     common = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
     if not (directory / f"{authority}.pem").exists():
-        run(*common, "-subj", f"/CN={authority}", "-keyout", f"{authority}.key", "-out", f"{authority}.pem", cwd=directory)
+        run(
+            *common,
+            "-subj",
+            f"/CN={authority}",
+            "-keyout",
+            f"{authority}.key",
+            "-out",
+            f"{authority}.pem",
+            cwd=directory,
+        )
     names = ["-addext", "subjectAltName=" + ",".join(f"IP:{address}" for address in addresses)] if addresses else []
     signed = ["-CA", f"{authority}.pem", "-CAkey", f"{authority}.key", "-addext", "basicConstraints=CA:false"]
-    run(*common, *signed, *names, "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem", cwd=directory)
+    run(
+        *common, *signed, *names, "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem", cwd=directory
+    )
     return directory / f"{name}.pem", directory / f"{name}.key"
