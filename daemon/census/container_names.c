@@ -85,11 +85,12 @@ char *container_names_find(const char *id, const char *user) {
             continue;
         g_autofree char *tail = g_strdup_printf(SOURCES[i].pattern, id);
         g_autofree char *pattern = g_strconcat(HOST_ROOT, SOURCES[i].is_in_home ? account->pw_dir : "", tail, NULL);
+        uid_t owner = SOURCES[i].is_in_home ? account->pw_uid : 0;
         g_auto(glob_t) paths = {0};
 
         glob(pattern, GLOB_BRACE, NULL, &paths);
         for (size_t j = 0; j < paths.gl_pathc; j++) {
-            g_autoptr(json_t) file = load(paths.gl_pathv[j], SOURCES[i].is_in_home ? account->pw_uid : 0);
+            g_autoptr(json_t) file = load(paths.gl_pathv[j], owner);
             const char *name = SOURCES[i].read(file, id);
 
             if (name && *name)

@@ -43,7 +43,7 @@ static void list_boot(Reading *reading, const char *kind, int64_t boot, Span spa
 
     while (archive_next(reading->archive, rows)) {
         const uint8_t *filter = sqlite3_column_blob(rows, 1);
-        bool has_filter = sqlite3_column_bytes(rows, 1) == PID_FILTER_BYTES;
+        bool has_filter = filter && sqlite3_column_bytes(rows, 1) == PID_FILTER_BYTES;
 
         if (!has_filter || may_have_pids(reading->selector, filter))
             g_array_append_vals(

@@ -128,7 +128,7 @@ void export_span(const Span *span, const Wire__Detail *detail, Builder *builder)
     g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(BuilderLine));
     Export export = {span, detail ? detail : &EVERYTHING, builder, TABLE_OF(uint32_t), stacks, path, origins, lines};
     /* Samples are first added up within their segment, where a stack is a number. Most have one set of labels. */
-    g_autofree Sum *sums = g_new(Sum, span->n_samples + 1);
+    g_autofree Sum *sums = g_new0(Sum, span->n_samples + 1);
     g_autofree uint32_t *first_numbers = g_new0(uint32_t, span->n_nodes);
     Table numbers = TABLE_OF(uint32_t);
     uint32_t n_sums = 0;
@@ -139,8 +139,10 @@ void export_span(const Span *span, const Wire__Detail *detail, Builder *builder)
 
         if (*number && sums[*number].labels != labels)
             number = table_add(&numbers, (uint64_t)sample->node << 32 | labels);
-        if (!*number)
-            sums[ *number = ++n_sums] = (Sum){sample->node, labels};
+        if (!*number) {
+            *number = ++n_sums;
+            sums[n_sums] = (Sum){sample->node, labels};
+        }
         sums[*number].count += sample->count;
         sums[*number].weight += sample->weight;
     }

@@ -3,9 +3,9 @@
 
 _profctl_values() {
     case $1 in
-    --by) echo function line stack tier class state thread process container unit ;;
-    --kind) echo cpu alloc live faults wall lock ;;
-    --format) echo pprof folded html svg ;;
+    --by) echo function line tier class thread process container unit ;;
+    --kind) echo cpu alloc live faults ;;
+    --format) echo pprof folded ;;
     --sort) echo self total name ;;
     --pid | -p) ps -e -o pid= ;;
     --comm) ps -e -o comm= ;;

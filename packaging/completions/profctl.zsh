@@ -7,9 +7,9 @@ if (( CURRENT == 2 )); then
     return
 fi
 case $words[CURRENT-1] in
---by) compadd function line stack tier class state thread process container unit ;;
---kind) compadd cpu alloc live faults wall lock ;;
---format) compadd pprof folded html svg ;;
+--by) compadd function line tier class thread process container unit ;;
+--kind) compadd cpu alloc live faults ;;
+--format) compadd pprof folded ;;
 --sort) compadd self total name ;;
 --pid|-p) _pids ;;
 --comm) compadd -- ${(fu)"$(ps -e -o comm=)"} ;;

@@ -38,7 +38,10 @@ def time_with_profd(rig, child, kind):
 
 
 def python_rounds(rig, *profctl):
-    script = "import json, time\nt = time.time()\nfor i in range(50000): json.loads(json.dumps({'a': [i] * 10}))\nprint(time.time() - t)"
+    script = """import json, time
+start = time.time()
+for i in range(50000): json.loads(json.dumps({"a": [i] * 10}))
+print(time.time() - start)"""
     command = ["env", "PYTHONMALLOC=malloc", "/usr/bin/python3", "-c", script]
     return float(rig.record(*profctl, "--", *command).output if profctl else rig.run(*command))
 

@@ -77,7 +77,7 @@ def test_what_the_kernel_would_hide_is_hidden(rig):
         (rig.directory / name).mkdir()
         os.chown(copy := shutil.copy(secret, rig.directory / name), BOB, BOB)
         os.chmod(copy, mode)
-    hiding = "import ctypes, time; ctypes.CDLL(None).prctl(4, 0); ctypes.CDLL(None).prctl(15, b'secret'); sum(range(10**7 * 2))"
+    hiding = "import ctypes; prctl = ctypes.CDLL(None).prctl; prctl(4, 0); prctl(15, b'secret'); sum(range(10**7 * 2))"
     commands = [
         [*become(ALICE), "env", rig.directory / name / "secret", 0.2] for name in ("setuid", "setgid", "unreadable")
     ]

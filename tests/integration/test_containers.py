@@ -167,7 +167,8 @@ def image(tmp_path_factory):
 
 SCRIPT = """
     /app/chain 600 &
-    /app/node --perf-basic-prof --no-logfile-per-isolate --logfile=/dev/null --interpreted-frames-native-stack /app/busy.js 600 &
+    /app/node --perf-basic-prof --no-logfile-per-isolate --logfile=/dev/null \
+        --interpreted-frames-native-stack /app/busy.js 600 &
     /app/jdk/bin/java -cp /app/classes Shapes chain 600
 """
 

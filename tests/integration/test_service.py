@@ -116,7 +116,8 @@ def test_reload(guest):
 def test_nspawn(guest):
     guest.run("mkdir -p /box/usr /box/payload; ln -s usr/lib usr/lib64 usr/bin /box")
     guest.run(
-        "systemd-run --unit boxed systemd-nspawn -q -D /box -M my-box --bind-ro /usr --bind-ro /payload /payload/chain 600"
+        "systemd-run --unit boxed systemd-nspawn -q -D /box -M my-box "
+        "--bind-ro /usr --bind-ro /payload /payload/chain 600"
     )
     wait_for(lambda: guest.attempt("profctl ps --container my-box --comm chain | grep -q chain")[0] == 0, 90)
     assert hottest(guest, "--container my-box --seconds 2") == "leaf"

@@ -144,7 +144,7 @@ class Rig:
 
     @staticmethod
     def has_breakpoints(pid, function=None):
-        """Whether the code of a process's C library or JVM differs from its file, anywhere or in one of libc's functions."""
+        """Whether the code of a process's libc or JVM differs from its file, anywhere or in one function of libc."""
         with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
             for line in pathlib.Path(f"/proc/{pid}/maps").read_text().splitlines():
                 if not (match := re.match(r"(\w+)-(\w+) r-xp (\w+) .* (/\S*/(libc.so.6|libjvm.so))$", line)):

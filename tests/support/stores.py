@@ -31,6 +31,7 @@ def simulate(rig, seconds, times=1):
             f"INSERT INTO boots SELECT NULL, uuid || id, offset_ns + {seconds * 10**9}, 0 FROM boots WHERE id = {n}",
             f"INSERT INTO runs SELECT NULL, {n + 1}, first_ns, last_ns FROM runs WHERE boot = 1",
             f"INSERT INTO batches SELECT NULL, {n + 1}, last_ns, last_block + {n * step} FROM batches WHERE boot = 1",
-            f"INSERT INTO blocks SELECT id + {n * step}, {n + 1}, kind, first_ns, last_ns, pids FROM blocks WHERE boot = 1",
+            f"INSERT INTO blocks SELECT id + {n * step}, {n + 1}, kind, first_ns, last_ns, pids "
+            "FROM blocks WHERE boot = 1",
             f"INSERT INTO pieces SELECT id + ({n * step} << 16), data FROM pieces WHERE id >> 16 <= {step}",
         )
