@@ -1,6 +1,7 @@
 """Real collectors, with the example configurations, pull from two hosts. The variables name their binaries."""
 
 import base64
+import collections
 import contextlib
 import json
 import os
@@ -17,6 +18,7 @@ from support.rig import Rig, read_profile, wait_for
 
 pytestmark = pytest.mark.full
 SECONDS = 300
+ALLOY_ROUND_SECONDS = 75  # in which it has scraped every target
 HOSTS = {"one.example": "10.7.1.2", "two.example": "10.7.2.2"}
 
 
@@ -80,10 +82,6 @@ class Fleet:
         shop, books = (host.cpu_seconds() - earlier for host, earlier in zip(self.hosts, before))
         return types.SimpleNamespace(cpu={"shop": shop, "books": books}, allocated=allocated)
 
-    def profile(self, content):
-        (self.rig.directory / "answer.pb.gz").write_bytes(content)
-        return read_profile(self.rig.directory / "answer.pb.gz")
-
 
 @pytest.fixture
 def fleet(idle_rig):
@@ -91,11 +89,12 @@ def fleet(idle_rig):
         yield Fleet(idle_rig, stack)
 
 
-def check_cpu(figure, truth, profile_of):
+def check_cpu(figure, truth, weights_of):
+    """That function gives a service's nanoseconds by the function at the leaf."""
     for service, hottest in ("shop", "leaf"), ("books", "Allocate.allocate"):
-        profile = profile_of(service)
-        assert profile.share(lambda sample: hottest in sample.stack) > 0.5
-        assert figure(f"CPU of {service}", profile.weight() / 1e9 / truth.cpu[service]) == pytest.approx(1, abs=0.05)
+        weights = weights_of(service)
+        assert weights.most_common(1)[0][0] == hottest
+        assert figure(f"CPU of {service}", weights.total() / 1e9 / truth.cpu[service]) == pytest.approx(1, abs=0.05)
 
 
 def test_parca(fleet, figure):
@@ -113,7 +112,11 @@ def test_parca(fleet, figure):
         query = f'process_cpu:cpu:nanoseconds:cpu:nanoseconds:delta{{service="{service}"}}'
         window = {"merge.query": query, "merge.start": start, "merge.end": now()}
         answer = fleet.get(f"{api}/profiles/query", mode="MODE_MERGE", report_type="REPORT_TYPE_PPROF", **window)
-        return fleet.profile(base64.b64decode(answer["pprof"]))
+        (fleet.rig.directory / "answer.pb.gz").write_bytes(base64.b64decode(answer["pprof"]))
+        weights = collections.Counter()
+        for sample in read_profile(fleet.rig.directory / "answer.pb.gz").samples:
+            weights[sample.stack[0]] += sample.weight
+        return weights
 
     fleet.start(binary("PROFD_PARCA"), "--config-path", fleet.configure("parca.yaml"), "--debuginfod-upstream-servers=")
     start = now()
@@ -125,4 +128,27 @@ def test_parca(fleet, figure):
     query = 'memory:alloc_space:bytes:space:bytes{service="books"}'
     series = fleet.get(f"{api}/profiles/query_range", query=query, start=start, end=now(), step="10s")["series"]
     allocated = sum(int(each["samples"][-1]["value"]) for each in series)
+    assert figure("allocated", allocated / truth.allocated) == pytest.approx(1, abs=0.05)
+
+
+def test_alloy_and_pyroscope(fleet, figure):
+    def weights_of(kind, service):
+        query = f'{kind}{{service_name="{service}"}}'
+        graph = fleet.get("http://127.0.0.1:4040/pyroscope/render", query=query, **{"from": "now-1h"})["flamebearer"]
+        weights = collections.Counter()
+        for level in graph["levels"]:
+            for own, name in zip(level[2::4], level[3::4]):
+                weights[graph["names"][name]] += own
+        return weights
+
+    alloy, pyroscope = binary("PROFD_ALLOY"), binary("PROFD_PYROSCOPE")
+    fleet.start(pyroscope, "-usage-stats.enabled=false", "-self-profiling.disable-push")
+    ready = [*fleet.within, "curl", "-sf", "--noproxy", "*", "http://127.0.0.1:4040/ready"]
+    wait_for(lambda: time.sleep(1) or subprocess.run(ready, capture_output=True).returncode == 0, 180)
+    fleet.start(alloy, "run", "--disable-reporting", fleet.configure("profd.alloy"))
+    time.sleep(ALLOY_ROUND_SECONDS)
+    truth = fleet.work()
+    time.sleep(ALLOY_ROUND_SECONDS)
+    check_cpu(figure, truth, lambda service: weights_of("process_cpu:cpu:nanoseconds:cpu:nanoseconds", service))
+    allocated = weights_of("memory:alloc_space:bytes:space:bytes", "books").total()
     assert figure("allocated", allocated / truth.allocated) == pytest.approx(1, abs=0.05)
