@@ -19,6 +19,8 @@ from support.rig import Rig, read_profile, wait_for
 pytestmark = pytest.mark.full
 SECONDS = 300
 ALLOY_ROUND_SECONDS = 75  # in which it has scraped every target
+# At several GB a second, smaller ones would make the probes take themselves off.
+LARGE_TLABS = ["-XX:+UseParallelGC", "-Xms1g", "-Xmn768m", "-XX:MinTLABSize=8m"]
 HOSTS = {"one.example": "10.7.1.2", "two.example": "10.7.2.2"}
 
 
@@ -53,7 +55,7 @@ class Fleet:
             stack.enter_context(Gateway(host.start(before=within), *options, listen=":7071", before=within))
             self.hosts.append(host)
         self.hosts[0].run(build("chain.c"), 0.2, below="shop.service")
-        self.jvm = self.hosts[1].spawn(*jdks()[0].command("Allocate", 1, flags=["-Xmx512m"]), below="books.service")
+        self.jvm = self.hosts[1].spawn(*jdks()[0].command("Allocate", 1, flags=LARGE_TLABS), below="books.service")
         self.jvm.stdout.readline()
 
     def configure(self, example):
