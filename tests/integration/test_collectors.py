@@ -20,7 +20,7 @@ pytestmark = pytest.mark.full
 SECONDS = 300
 ALLOY_ROUND_SECONDS = 75  # in which it has scraped every target
 # At several GB a second, smaller ones would make the probes take themselves off.
-LARGE_TLABS = ["-XX:+UseParallelGC", "-Xms1g", "-Xmn768m", "-XX:MinTLABSize=8m"]
+LARGE_TLABS = ["-XX:+UseParallelGC", "-Xms1g", "-Xmn768m", "-XX:TLABSize=8m", "-XX:-ResizeTLAB"]
 HOSTS = {"one.example": "10.7.1.2", "two.example": "10.7.2.2"}
 
 

@@ -158,7 +158,8 @@ def image(tmp_path_factory):
     }
     for path in *libraries, "/lib/ld-musl-x86_64.so.1", *pathlib.Path("/usr/share/nodejs").rglob("*.js"):
         (root / f".{path}").parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(path, root / f".{path}")
+        if os.path.isfile(path):
+            shutil.copy(path, root / f".{path}")
     (root / "tmp").mkdir()
     (root / "tmp").chmod(0o1777)
     root.chmod(0o755)
