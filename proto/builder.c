@@ -57,6 +57,7 @@ struct Builder {
     uint64_t seed; /* things are known by their hashes, which nobody must be able to make collide */
     GByteArray *output;
     uint32_t n_strings, n_locations;
+    uint32_t n_samples_taken; /* in parts, while the rest are still to come */
     bool has_samples;
     GArray *comments, *mappings, *function_hashes, *stacks, *labels, *samples;
     Table string_ids, mapping_ids, function_ids, location_ids, stack_ids, label_ids, sample_ids;
@@ -113,6 +114,7 @@ Builder *builder_new(const Kind *kind, int64_t period) {
 }
 
 static void forget_samples(Builder *builder) {
+    builder->n_samples_taken = 0;
     g_array_set_size(builder->stacks, 0);
     g_array_set_size(builder->labels, 0);
     g_array_set_size(builder->samples, 0);
@@ -269,11 +271,13 @@ bool builder_has_samples(const Builder *builder) {
     return builder->has_samples;
 }
 
-static void write_samples(Builder *builder) {
+/* Stops once the output has a size. Returns the index of the first sample that is left. */
+static guint write_samples(Builder *builder, size_t max_bytes) {
     g_autofree uint64_t *locations = g_new(uint64_t, builder->stacks->len);
     g_autofree Pprof__Label **labels = g_new(Pprof__Label *, builder->labels->len);
+    guint i = builder->n_samples_taken;
 
-    for (guint i = 0; i < builder->samples->len; i++) {
+    for (; i < builder->samples->len && builder->output->len < max_bytes; i++) {
         const SampleEntry *entry = &g_array_index(builder->samples, SampleEntry, i);
         Pprof__Sample sample = PPROF__SAMPLE__INIT;
 
@@ -287,6 +291,7 @@ static void write_samples(Builder *builder) {
         sample.n_values = builder->kind->weight.type ? 2 : 1;
         write_message(builder, FIELD_SAMPLE, &sample.base);
     }
+    return i;
 }
 
 static GBytes *take_output(Builder *builder) {
@@ -296,10 +301,11 @@ static GBytes *take_output(Builder *builder) {
     return bytes;
 }
 
-GBytes *builder_take_part(Builder *builder) {
-    if (builder->stacks->len + builder->labels->len + builder->samples->len > MAX_ENTRIES) {
-        write_samples(builder);
-        forget_samples(builder);
+GBytes *builder_take_part(Builder *builder, bool is_ending) {
+    if (is_ending || builder->stacks->len + builder->labels->len + builder->samples->len > MAX_ENTRIES) {
+        builder->n_samples_taken = write_samples(builder, MAX_WAITING_BYTES);
+        if (builder->n_samples_taken == builder->samples->len)
+            forget_samples(builder);
     }
     if (builder->output->len < MAX_WAITING_BYTES)
         return NULL;
@@ -335,7 +341,7 @@ static guint write_end(Builder *builder, int64_t time_ns, int64_t duration_ns) {
     Pprof__Profile rest = PPROF__PROFILE__INIT;
     guint length = builder->output->len;
 
-    write_samples(builder);
+    write_samples(builder, SIZE_MAX);
     write_mappings(builder);
     rest.sample_types = (Pprof__ValueType *[]){&count, &weight};
     rest.n_sample_types = kind->weight.type ? 2 : 1;

@@ -44,9 +44,9 @@ bool builder_has_samples(const Builder *builder);
 
 /*
  * The next part of the profile if the builder has grown large, or else NULL. The parts and the end make one message
- * when joined. After a part, only the ids of mappings are still valid.
+ * when joined. Take parts until there is none before adding more, after which only the ids of mappings are still valid.
  */
-GBytes *builder_take_part(Builder *builder);
+GBytes *builder_take_part(Builder *builder, bool is_ending);
 GBytes *builder_take_end(Builder *builder, int64_t time_ns, int64_t duration_ns);
 
 /* All so far, from a builder of which no part has been taken. It can go on afterwards. */

@@ -59,7 +59,7 @@ bool retention_apply(Archive *archive, const char *path, int64_t boot, Limits li
     uint64_t max_bytes = MIN(limits.size_bytes, can_help ? size_bytes - lacking_bytes : UINT64_MAX);
 
     while (has_expired(archive, boot, limits.age_ns) && drop_oldest(archive))
-        continue;
+        settle(archive);
     while (size_bytes > max_bytes && settle(archive) > max_bytes && drop_oldest(archive))
         continue;
     return !lacking_bytes || free_bytes(path) >= limits.min_free_bytes;

@@ -18,12 +18,21 @@ static ProtobufCBinaryData borrow(GBytes *bytes) {
     return (ProtobufCBinaryData){g_bytes_get_size(bytes), (uint8_t *)g_bytes_get_data(bytes, NULL)};
 }
 
+static int send_parts(Delivery *delivery, bool is_ending) {
+    for (;;) {
+        g_autoptr(GBytes) part = builder_take_part(delivery->builder, is_ending);
+        int r = part ? framing_send(delivery->exchange->fd, &RESPONSE(PART, part, borrow(part)).base, -1) : 0;
+
+        if (!part || r < 0)
+            return r;
+    }
+}
+
 static int add_span(void *context, const Span *span) {
     Delivery *delivery = context;
 
     export_span(span, delivery->detail, delivery->builder);
-    g_autoptr(GBytes) part = builder_take_part(delivery->builder);
-    return part ? framing_send(delivery->exchange->fd, &RESPONSE(PART, part, borrow(part)).base, -1) : 0;
+    return send_parts(delivery, false);
 }
 
 Visitor delivery_visitor(Delivery *delivery) {
@@ -35,6 +44,9 @@ int delivery_end(Delivery *delivery, int64_t since_ns, int64_t until_ns) {
 
     for (guint i = 0; warnings && i < warnings->len; i++)
         builder_comment(delivery->builder, warnings->pdata[i]);
+    int r = send_parts(delivery, true);
+    if (r < 0)
+        return r;
     /* Collectors take a duration to mean that the values are a difference. */
     g_autoptr(GBytes) end =
         builder_take_end(delivery->builder, since_ns, delivery->kind->id == KIND_LIVE ? 0 : until_ns - since_ns);
