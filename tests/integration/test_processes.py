@@ -64,12 +64,21 @@ def test_short_lives(rig, figure):
         lines.append(f"{program} 0.02" if i % 5 else f"unshare -m sh -c '{hidden} && exec ./{program.name} 0.02'")
     rig.run("sh", "-ec", "\n".join(lines * 10), cwd=rig.directory)
 
+    def is_short(sample):
+        return sample.labels["comm"].startswith("short")
+
+    def is_in_own_leaf(sample):
+        return sample.has("main", "outer", "middle", "leaf_" + sample.labels["comm"][5:])
+
     def is_right(sample):
-        return sample.is_complete and sample.has("main", "outer", "middle", "leaf_" + sample.labels["comm"][5:])
+        """Some of the time goes to exec, the loader and exit."""
+        is_named = not any("+0x" in name or name.startswith("[unknown") for name in sample.stack)
+        is_in_a_leaf = any(name.startswith("leaf_") for name in sample.stack)
+        return sample.is_complete and (is_in_own_leaf(sample) if is_in_a_leaf else is_named)
 
     profile = rig.record()
-    assert profile.count > 300
-    assert figure("right", profile.share(is_right, among=lambda s: s.labels["comm"].startswith("short"))) >= 0.95
+    assert profile.count > 300 and profile.share(is_in_own_leaf, among=is_short) > 0.85
+    assert figure("right", profile.share(is_right, among=is_short)) >= 0.95
 
 
 def test_lets_go_of_a_mount(fast_rig):
