@@ -110,7 +110,10 @@ class Guest:
 
     def attempt(self, script):
         self.port.sendall(base64.b64encode(script.encode()) + b"\n")
-        status, _, output = self.lines.readline().partition(" ")
+        try:
+            status, _, output = self.lines.readline().partition(" ")
+        except TimeoutError as error:
+            raise AssertionError(f"the guest is silent; its console has:\n{self.console.read_text()}") from error
         return int(status), base64.b64decode(output).decode(errors="replace")
 
     def run(self, script):
