@@ -101,6 +101,7 @@ def fits(profile):
     return len(profile.samples) <= 16000 and len(gzip.decompress(profile.path.read_bytes())) < 2_000_000
 
 
+@pytest.mark.full
 def test_cumulative_never_falls_and_fits(gateway):
     rig, before = gateway.rig, collections.Counter()
     child = rig.spawn(*jdks()[0].javac_loop(200, rig.directory))

@@ -181,6 +181,7 @@ def test_timeline(rig):
     assert last["compilations_ns"] > 0 and "the sum of" in rig.ask("jvm", "--pid", child.pid, "--since", "1m").stdout
 
 
+@pytest.mark.full
 def test_oldest_goes_first(idle_rig):
     rig = idle_rig
     stores.simulate(rig, 20, times=6)
@@ -195,6 +196,7 @@ def test_oldest_goes_first(idle_rig):
     wait_for(lambda: rig.json("status")["history_bytes"] < 100_000)
 
 
+@pytest.mark.full
 def test_long_query_costs_no_samples_and_little_memory(idle_rig, figure):
     rig = idle_rig
     stores.simulate(rig, 30, times=20)
@@ -217,6 +219,7 @@ def small_disk(idle_rig):
 
 
 @pytest.mark.parametrize("fault", ["full", "floor", "read-only"])
+@pytest.mark.full
 def test_disk_faults_heal(idle_rig, small_disk, fault):
     rig, config = idle_rig, f"history.min_free_mb = {4 if fault == 'floor' else 0}"
     rig.start("--frequency", 999, config=config).run(build("chain.c", "-DLEAF=before"), 0.1)

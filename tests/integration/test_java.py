@@ -58,6 +58,7 @@ def test_javac_is_complete(fast_rig, figure, jdk, mode, seconds):
 
 @every_jdk
 @pytest.mark.parametrize("mode", MODES)
+@pytest.mark.full
 def test_known_chain_frame_for_frame(rig, figure, jdk, mode):
     """Interrupts fall into prologues, epilogues and adapters, and no frame may be skipped or invented."""
     chain = ["Shapes.calls", "Shapes.outer", "Shapes.middle", "Shapes.leaf"]
@@ -116,6 +117,7 @@ def test_names(rig, jdk):
     ],
     ids=lambda value: value if isinstance(value, str) and "." not in value else "",
 )
+@pytest.mark.full
 def test_stubs_and_native_code(rig, figure, jdk, shape, caller, callees):
     profile = rig.profile(*jdk.command("Shapes", shape, 1.5), frequency=2000)
     for callee in callees:
@@ -124,6 +126,7 @@ def test_stubs_and_native_code(rig, figure, jdk, shape, caller, callees):
 
 
 @every_jdk
+@pytest.mark.full
 def test_collectors(rig, figure, jdk):
     names = ["Serial", "Parallel", "G1", *(["Z", "Shenandoah"] if jdk.version >= 17 else [])]
     for name in names:
@@ -148,6 +151,7 @@ def test_virtual_threads(rig, jdk, mode):
 
 @every_jdk
 @pytest.mark.parametrize("mode", ["not-inlined", "interpreted"])
+@pytest.mark.full
 def test_names_stay_right_through_unloading(fast_rig, figure, jdk, mode):
     """Classes, and the code that is compiled from them, keep taking each other's addresses."""
     fast_rig.run(*jdk.command("Shapes", "unloading", 4, flags=[*MODES[mode], "-XX:+UseSerialGC", "-Xmx32m"]))
@@ -163,6 +167,7 @@ def test_names_stay_right_through_unloading(fast_rig, figure, jdk, mode):
 
 
 @every_jdk
+@pytest.mark.full
 def test_small_code_cache(fast_rig, figure, jdk):
     fast_rig.run(*jdk.javac_loop(5, fast_rig.directory, ["-XX:ReservedCodeCacheSize=6m"]))
     profile = fast_rig.record()
@@ -197,6 +202,7 @@ def test_split_when_precise(idle_rig, figure, jdk, collector):
 
 
 @split_cases
+@pytest.mark.full
 def test_split_when_not_precise(rig, figure, jdk, collector):
     profile, truth = split_of(rig, jdk, collector)
     assert figure("given wrongly", sum(max(profile.share_of(name) - share, 0) for name, share in truth.items())) < 0.02

@@ -25,7 +25,9 @@ ALLOCATORS = {
 }
 
 
-@pytest.mark.parametrize("allocator", ALLOCATORS)
+@pytest.mark.parametrize(
+    "allocator", [pytest.param(name, marks=[] if name == "glibc" else pytest.mark.full) for name in ALLOCATORS]
+)
 def test_known_bytes(rig, figure, allocator):
     profile = rig.record("--kind", "alloc", "--frequency", 8000, "--", *ALLOCATORS[allocator](), "mix", 3)
     assert figure("samples", rig.json("status")["samples_stored"]) > 20000

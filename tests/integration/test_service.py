@@ -113,6 +113,7 @@ def test_reload(guest):
     guest.run("sed -i /fast/d /etc/profd.conf; systemctl reload profd")
 
 
+@pytest.mark.full
 def test_nspawn(guest):
     guest.run("mkdir -p /box/usr /box/payload; ln -s usr/lib usr/lib64 usr/bin /box")
     guest.run(
@@ -141,6 +142,7 @@ def test_killed_daemon_comes_back_with_its_history(guest):
     assert ";main;" in stacks and "[unknown kernel code]" in stacks and "do_syscall_64" not in stacks
 
 
+@pytest.mark.full
 def test_step_of_the_clock(guest):
     before = ask(guest, "top --unit pinned --since 30m")["total"]
     for step in "+1 year", "-2 years", "+1 year":
@@ -148,6 +150,7 @@ def test_step_of_the_clock(guest):
         assert ask(guest, "top --unit pinned --since 30m")["total"] == before
 
 
+@pytest.mark.full
 def test_upgrade_keeps_settings_and_data(guest):
     guest.run("dpkg -i /payload/profd_*.deb")
     assert ask(guest, "status")["frequency_hz"] == 97

@@ -18,6 +18,7 @@ def test_real_program_is_complete(rig, figure, name):
 
 
 @pytest.mark.parametrize("name", ["python3", "perl", "xz", "clang++", "rust", "go"])
+@pytest.mark.full
 def test_frames_agree_with_elfutils(idle_rig, figure, name):
     child = idle_rig.spawn(*REAL_PROGRAMS[name](100))
     result = json.loads(idle_rig.run(BUILD / "compare_walks", idle_rig.cgroup, 400))
