@@ -37,6 +37,16 @@ def time_with_profd(rig, child, kind):
     return nanoseconds
 
 
+def neighbour_ratio(rig, child, neighbour):
+    alone = min(time_pair(neighbour) for _ in range(ROUNDS))
+    with rig.recording("--kind", "alloc", "--pid", child.pid, "--budget", 100):
+        time_pair(child)
+        beside = min(time_pair(neighbour) for _ in range(ROUNDS))
+    while rig.has_breakpoints(child.pid):
+        time.sleep(0.1)
+    return beside / alone
+
+
 def python_rounds(rig, *profctl):
     script = """import json, time
 start = time.time()
@@ -65,14 +75,11 @@ def native_rows():
                 "Unit": "ns",
             }
 
-        alone = time_pair(neighbour)
-        with rig.recording("--kind", "alloc", "--pid", child.pid, "--budget", 100):
-            time_pair(child)
-            yield {
-                "What": "Another process on the same libc meanwhile",
-                "Figure": time_pair(neighbour) / alone,
-                "Unit": "times as long",
-            }
+        yield {
+            "What": "Another process on the same libc meanwhile",
+            "Figure": statistics.median(neighbour_ratio(rig, child, neighbour) for _ in range(ROUNDS)),
+            "Unit": "times as long",
+        }
         slowdown = python_rounds(rig, "--kind", "alloc") / python_rounds(rig)
         yield {"What": "`PYTHONMALLOC=malloc python3` under `alloc`", "Figure": slowdown, "Unit": "times as long"}
 
