@@ -63,7 +63,8 @@ def test_kernel_and_its_threads(guest):
 
 def test_probes_in_a_private_tmp(guest):
     guest.run(
-        "systemd-run --unit leaky -p DynamicUser=yes sh -c 'cp /payload/allocate /tmp; exec /tmp/allocate steady 600'"
+        "systemd-run --unit leaky -p User=alice -p PrivateTmp=yes "
+        "sh -c 'cp /payload/allocate /tmp; exec /tmp/allocate steady 600'"
     )
     pid = wait_for(lambda: guest.attempt("pgrep -x allocate")[1].strip())
     assert hottest(guest, f"--kind alloc --pid {pid} --seconds 2 --budget 100") == "by_malloc"
