@@ -48,7 +48,7 @@ static __always_inline __u64 tlab_weigh_refill(struct tlab *tlab, __u64 size, __
     tlab->room = room;
     tlab->usual_room = room > tlab->usual_room ? room : tlab->usual_room - (tlab->usual_room - room) / DEBT_SPREAD;
     /* Fixed now, so that it cannot depend on which object the pick turns out to be. */
-    __u64 share =
+    __u64 share = /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): usual_room is at least room */
         (__u64)(tlab->debt < 0 ? -tlab->debt : tlab->debt) / DEBT_SPREAD * (room * 256 / tlab->usual_room) / 256;
     tlab->due = tlab->debt >= 0 ? room + share : room - (share < room / 2 ? share : room / 2);
     return weight;
