@@ -128,10 +128,7 @@ static json_t *describe_row(const Row *row, const Grouping *grouping, const Prof
     for (const char *const *key = grouping->labels; key[0] && key[1]; key++) {
         const Pprof__Label *label = profile_label(profile, row->example, *key);
 
-        json_object_set_new(object, *key,
-                            !label        ? json_null()
-                            : label->text ? sheet_text(profile_text(profile, label->text))
-                                          : json_integer(label->number));
+        json_object_set_new(object, *key, label ? sheet_label(profile, label) : json_null());
     }
     return object;
 }

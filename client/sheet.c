@@ -78,3 +78,7 @@ void sheet_print_json(const json_t *report) {
     json_dumpf(report, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(10));
     putchar('\n');
 }
+
+json_t *sheet_label(const Profile *profile, const Pprof__Label *label) {
+    return label->text ? sheet_text(profile_text(profile, label->text)) : json_integer(label->number);
+}

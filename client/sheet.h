@@ -1,6 +1,7 @@
 /* Tables. A report makes its rows as JSON objects, which are printed either as they are or in columns. */
 #pragma once
 
+#include "profile.h"
 #include <glib.h>
 #include <jansson.h>
 #include <stdbool.h>
@@ -21,6 +22,9 @@ typedef struct {
 
 /* A JSON string from any bytes. */
 json_t *sheet_text(const char *text);
+
+/* Its text, or else its number. */
+json_t *sheet_label(const Profile *profile, const Pprof__Label *label);
 
 /* 0 if the object has no such number. */
 static inline json_int_t sheet_number(const json_t *object, const char *key) {

@@ -37,8 +37,7 @@ static json_t *begin_row(const Profile *profile, const Event *event, const char 
         const Pprof__Label *label = profile_label(profile, event->sample, *key);
 
         if (label)
-            json_object_set_new(
-                row, *key, label->text ? sheet_text(profile_text(profile, label->text)) : json_integer(label->number));
+            json_object_set_new(row, *key, sheet_label(profile, label));
     }
     return row;
 }

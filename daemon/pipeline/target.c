@@ -101,8 +101,7 @@ void target_sample(Target *target, const struct record *record, const uint8_t *b
 }
 
 Origin *target_origin(Target *target, const struct record *record, Labels *labels) {
-    /* A process that is only starting or ending need not have its program read. */
-    Module *program = record->type == RECORD_SAMPLE ? process_program(target->process) : NULL;
+    Module *program = process_program(target->process);
 
     if (target->origins.n_entries >= MAX_ORIGINS)
         table_clear(&target->origins, clear_origin);

@@ -38,7 +38,7 @@ void target_map(Target *target, const Event *map, bool makes_precise);
 /* Unwinds and names a sample. Events may have been lost up to `lost_ns`. */
 void target_sample(Target *target, const struct record *record, const uint8_t *bytes, uint64_t lost_ns, Stack *stack);
 
-/* Whose a record is. The origin is the target's. */
+/* Whose a sample is. The origin is the target's. */
 Origin *target_origin(Target *target, const struct record *record, Labels *labels);
 
 /* For `ps`. The strings are never freed, and may be NULL. */
