@@ -170,7 +170,7 @@ def test_purge_leaves_nothing(guest):
     guest.run("dpkg --purge profd")
     searches = (
         "find /etc /usr /var /run | grep -e profd -e profctl",
-        "pgrep -a profd",
+        "pgrep -a 'prof[dc]'",
         "grep profd /etc/passwd /etc/group",
     )
     assert [guest.attempt(search)[1] for search in searches] == ["", "", ""]
