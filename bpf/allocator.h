@@ -21,15 +21,6 @@ struct {
     __type(value, __u64);
 } live_blocks SEC(".maps");
 
-struct call {
-    __u64 pc;
-    __u64 sp; /* 0 for none */
-    __u64 return_address;
-    __u64 size_bytes;
-    __u64 slack_bytes; /* that an inner call may ask for beyond that */
-    __u64 result;      /* where the block's address is put, if it is not returned */
-    __u64 sample_ns;   /* if it was sampled */
-};
 
 static __always_inline __u64 product(__u64 a, __u64 b) {
     return a < MAX_BLOCK_BYTES && b < MAX_BLOCK_BYTES && (a < 1 << 23 || b < 1 << 23) ? a * b : 0;

@@ -24,7 +24,10 @@ struct {
     __type(value, struct thinner);
 } thinners SEC(".maps");
 
-/* The weight that the event stands for, or 0 to drop it. One in about `interval_ns` is kept of each stream. */
+/*
+ * The weight that the event stands for, or 0 to drop it. One in about `interval_ns` is kept of each stream. The time
+ * may be a little early.
+ */
 VERIFIED_ONCE __u64 thin(__u64 stream, __u64 weight, __u64 time_ns, __u64 interval_ns) {
     __u32 index = (stream * 0x9e3779b97f4a7c15 >> 40) % N_THINNERS;
     struct thinner *thinner = bpf_map_lookup_elem(&thinners, &index);
@@ -37,6 +40,8 @@ VERIFIED_ONCE __u64 thin(__u64 stream, __u64 weight, __u64 time_ns, __u64 interv
         mean /= quiet_ns / (QUIET_INTERVALS * interval_ns);
     if (weight < mean && bpf_get_prandom_u32() * mean >> 32 >= weight)
         return 0;
+    time_ns = now_ns();
+    quiet_ns = time_ns - thinner->kept_ns;
     /* Half of all random gaps are below 0.7 of their mean. */
     thinner->mean = quiet_ns < interval_ns * 7 / 10 && mean < MAX_MEAN ? mean + mean / 8 + 1 : mean - mean / 9;
     thinner->kept_ns = time_ns;

@@ -2,35 +2,20 @@
 #pragma once
 
 #include "regions.h"
+#include "probed_thread.h"
 
 enum {
     MAX_HIJACKED_RETURNS = 4,
     TRAMPOLINE_STACK_BYTES = 32,
 };
 
-/* Where a thread stood at its last hit. The kernel's own notes are missing just after one. */
-struct probe_hit {
-    __u64 pc;
-    __u64 sp;
-    __u64 return_address; /* if the kernel is about to replace it */
-};
 
-struct {
-    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __type(key, int);
-    __type(value, struct probe_hit);
-} probe_hits SEC(".maps");
-
-static __always_inline void uprobed_note_hit(struct task_struct *task, struct probe_hit hit) {
-    struct probe_hit *last = bpf_task_storage_get(&probe_hits, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-
-    if (last)
-        *last = hit;
-}
 
 static __always_inline struct probe_hit *last_hit(struct task_struct *task) {
-    return bpf_core_field_exists(task->utask) && task->utask ? bpf_task_storage_get(&probe_hits, task, NULL, 0) : NULL;
+    struct probed_thread *thread =
+        bpf_core_field_exists(task->utask) && task->utask ? bpf_task_storage_get(&probed_threads, task, NULL, 0) : NULL;
+
+    return thread ? &thread->hit : NULL;
 }
 
 /* The kernel runs a probed instruction, and the return from a probed call, in a page of its own. */

@@ -163,9 +163,10 @@ static uint64_t write_kind(Scribe *scribe, const Kind *kind) {
     for (guint i = 0; i < spans->len && !scribe->batch.is_full; i++) {
         const Span *span = &g_array_index(spans, Span, i);
 
-        if (span->segment->n_before > n_written && kind->id == KIND_CPU) {
+        /* Some have left memory unwritten, which is a gap. */
+        if (span->segment->n_before > n_written && !kind->is_timeline) {
             scribe->run = 0;
-            scribe->run_since_ns = store_state(scribe->stores[KIND_CPU]).since_ns;
+            scribe->run_since_ns = MAX(scribe->run_since_ns, store_state(scribe->stores[kind->id]).since_ns);
         }
         write_span(scribe, kind, span);
         n_written = span->segment->n_before + span->n_samples;

@@ -104,6 +104,10 @@ Uprobes *pipeline_uprobes(Pipeline *pipeline) {
     return pipeline->uprobes;
 }
 
+JvmWatches *pipeline_jvms(Pipeline *pipeline) {
+    return pipeline->jvms;
+}
+
 int pipeline_probe_jvm(Pipeline *pipeline, pid_t pid, const char **ret_obstacle) {
     Process *process = process_new(pid, pipeline->toolkit.catalog, pipeline->counters);
     bool is_read = process_identify(process) && process_refresh(process);

@@ -7,6 +7,7 @@
 #include "settings.h"
 #include "target.h"
 #include "uprobes.h"
+#include "jvm_watch.h"
 
 typedef struct Pipeline Pipeline;
 
@@ -27,6 +28,7 @@ Store *const *pipeline_stores(Pipeline *pipeline);
 Census *pipeline_census(Pipeline *pipeline);
 Catalog *pipeline_catalog(Pipeline *pipeline);
 Uprobes *pipeline_uprobes(Pipeline *pipeline);
+JvmWatches *pipeline_jvms(Pipeline *pipeline);
 
 /*
  * Has a JVM's allocations sampled if they are not yet, or says in `*ret_obstacle` why they cannot be. Fails with

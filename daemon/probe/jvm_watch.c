@@ -28,6 +28,7 @@ typedef struct {
     bool is_settled;
     const char *obstacle;
     Origin *origin;
+    Origin *settled_origin; /* for other threads */
 } Watch;
 
 struct JvmWatches {
@@ -83,6 +84,8 @@ static void settle(Watch *watch, const char *obstacle) {
         g_cond_broadcast(&watch->watches->changed);
     watch->is_settled = true;
     watch->obstacle = obstacle;
+    origin_unref(watch->settled_origin);
+    watch->settled_origin = watch->origin ? origin_ref(watch->origin) : NULL;
 }
 
 static Jvm *open_jvm(const Watch *watch, Process *process) {
@@ -129,7 +132,7 @@ static void *run_watch(void *data) {
     if (jvm)
         follow(watch, jvm);
     process_free(process);
-    origin_unref(watch->origin);
+    g_clear_pointer(&watch->origin, origin_unref);
     settle(watch, NOT_READY);
     while (pause_ms(watch, -1))
         continue;
@@ -167,4 +170,22 @@ const char *jvm_watches_obstacle(JvmWatches *watches, pid_t pid, bool may_wait) 
          (watch = g_hash_table_lookup(watches->by_pid, GINT_TO_POINTER(pid))) && !watch->is_settled && may_wait;)
         may_wait = wait_for_change(watches, start_us);
     return !watch ? NULL : watches->is_probing ? watch->obstacle : SWITCHED_OFF;
+}
+
+char *jvm_watches_find_obstacle(JvmWatches *watches, const Selector *selector) {
+    LOCK_SCOPE(&watches->lock);
+    g_autoptr(GList) all = g_hash_table_get_values(watches->by_pid);
+    const Watch *first = NULL;
+    unsigned n_others = 0;
+
+    for (const GList *link = all; link; link = link->next) {
+        const Watch *watch = link->data;
+        if (!watch->obstacle || !watch->settled_origin || !selector_matches(selector, watch->settled_origin))
+            continue;
+        n_others += first != NULL;
+        first = first ? first : watch;
+    }
+    return first ? g_strdup_printf("process %d has %s%s", first->pid, first->obstacle,
+                                   n_others ? "; `profctl ps` shows further JVMs that have none" : "")
+                 : NULL;
 }

@@ -30,3 +30,5 @@ void jvm_watches_add(JvmWatches *watches, pid_t pid);
 
 /* Why a JVM has no probes, or NULL. It is never freed. `may_wait` gives one that was just added a moment. */
 const char *jvm_watches_obstacle(JvmWatches *watches, pid_t pid, bool may_wait);
+/* The same as a sentence, for the caller to free, about any of the JVMs that are selected. */
+char *jvm_watches_find_obstacle(JvmWatches *watches, const Selector *selector);

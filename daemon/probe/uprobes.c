@@ -13,7 +13,7 @@ enum {
     MAX_REMOVERS = 1,
     TIMED_ROUNDS = 5,
     CALLS_A_ROUND = 40,
-    WORK_NS = 60, /* what the program does on a real hit, beyond what it does on a timed one */
+    WORK_NS = 30, /* what the program does on a real hit, beyond what it does on a timed one */
 };
 
 typedef enum {

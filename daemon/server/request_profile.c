@@ -44,6 +44,14 @@ static char *explain_emptiness(const Exchange *exchange, const Kind *kind, const
     return refusal ? refusal : selection_check_unit(exchange, selector);
 }
 
+static void warn_of_unprobed_jvms(Exchange *exchange, const Kind *kind, const Selector *selector) {
+    g_autofree char *obstacle =
+        kind->id == KIND_ALLOC ? jvm_watches_find_obstacle(pipeline_jvms(exchange->service->pipeline), selector) : NULL;
+
+    if (obstacle)
+        exchange_warn(exchange, "%s", obstacle);
+}
+
 int request_query(Exchange *exchange, const Wire__Query *request) {
     Wire__Empty nothing = WIRE__EMPTY__INIT;
     const Kind *kind;
@@ -66,8 +74,7 @@ int request_query(Exchange *exchange, const Wire__Query *request) {
         return exchange_send(exchange, RESPONSE(NEEDS_RECORDING, needs_recording, &nothing));
     if (is_empty && !kind->is_timeline && (obstacle || (refusal = explain_emptiness(exchange, kind, &query.selector))))
         return exchange_refuse(exchange, "%s", obstacle ? obstacle : refusal);
-    if (obstacle)
-        exchange_warn(exchange, "%s", obstacle);
+    warn_of_unprobed_jvms(exchange, kind, &query.selector);
     return delivery_end(&delivery, query.since_ns, query.until_ns);
 }
 
@@ -139,6 +146,8 @@ int request_recording(Exchange *exchange, const Wire__Recording *request, int pi
     if (!refusal && !builder_has_samples(delivery.builder))
         refusal = recording->jvm_obstacle ? g_strdup_printf("the JVM had %s", recording->jvm_obstacle)
                                           : selection_check_unit(exchange, &recording->selector);
+    if (!refusal && !recording->is_only_native && !recording->command_pid)
+        warn_of_unprobed_jvms(exchange, recording->kind, &recording->selector);
     int64_t offset_ns = clock_steady_offset_ns();
     return refusal ? exchange_refuse(exchange, "%s", refusal)
                    : delivery_end(&delivery, (int64_t)recording->since_ns + offset_ns,

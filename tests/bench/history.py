@@ -25,10 +25,10 @@ def bytes_a_sample(rig):
 
 
 def size_rows():
-    """Both programs run at once, each with a daemon of its own. Sizes do not depend on timing."""
+    """Both programs run at once, each with a daemon of its own. xz has a whole core, and javac the rest."""
     with new_rig() as java, new_rig() as native:
         child = java.start(config="jvm.alloc = off\nfaults = off").spawn(
-            *jdks()[0].javac_loop(SECONDS + 30, java.directory)
+            "nice", "-n", 19, *jdks()[0].javac_loop(SECONDS + 30, java.directory)
         )
         native.start().spawn("sh", "-c", "while :; do cat /usr/bin/python3 /usr/bin/perl; done | xz -T1 >/dev/null")
         time.sleep(1)

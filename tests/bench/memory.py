@@ -13,6 +13,7 @@ from .measure import Meter, new_rig
 
 LIBC = "/usr/lib/x86_64-linux-gnu/libc.so.6"
 ROUNDS = 5
+PAIR_ROUNDS = 15
 
 
 def time_pair(child):
@@ -66,7 +67,7 @@ def native_rows():
             "`alloc`": lambda: time_with_profd(rig, child, "alloc"),
             "`live`": lambda: time_with_profd(rig, child, "live"),
         }
-        rounds = [[way() for way in ways.values()] for _ in range(ROUNDS)]
+        rounds = [[way() for way in ways.values()] for _ in range(PAIR_ROUNDS)]
         times = dict(zip(ways, map(statistics.median, zip(*rounds))))
         for name in list(ways)[1:]:
             yield {
@@ -88,30 +89,30 @@ def is_probe_work(sample):
     return "asm_exc_int3" in sample.stack or "[uprobes]" in sample.frames[0].module
 
 
-def java_rows():
-    """The probes' time is found by sampling the JVM, in a second window, since those samples cost the daemon too."""
-    with new_rig() as rig:
-        child = rig.start("--frequency", 49, config="faults = off").spawn(
-            *jdks()[0].javac_loop(600, rig.directory, FIXED_HEAP)
-        )
-        time.sleep(WARM_UP_SECONDS)
-        meter = Meter(rig)
-        time.sleep(SECONDS)
-        _, _, daemon = meter.read()
-        allocated = rig.json("top", "--kind", "alloc", "--since", SECONDS)["total"] / SECONDS
-        profile = rig.record("--pid", child.pid, "--seconds", SECONDS, "--frequency", 4000)
-        yield {"What": "javac allocates", "Figure": allocated / 1e6, "Unit": "MB/s"}
-        yield {
-            "What": "Its probes take",
-            "Figure": profile.weight(is_probe_work) / 1e7 / SECONDS,
-            "Unit": "% of a core",
-        }
-        yield {
-            "What": "The daemon takes, CPU samples included",
-            "Figure": daemon * 100 / SECONDS,
-            "Unit": "% of a core",
-        }
+def daemon_share(rig, config):
+    rig.reload(config)
+    meter = Meter(rig)
+    time.sleep(SECONDS / 4)
+    return meter.read()[2] * 400 / SECONDS
 
+
+def java_rows():
+    """The probes' time is found by sampling the JVM, in a window of its own, since those samples cost the daemon."""
+    with new_rig() as rig:
+        child = rig.start().spawn(*jdks()[0].javac_loop(600, rig.directory, FIXED_HEAP))
+        time.sleep(WARM_UP_SECONDS)
+        added = [daemon_share(rig, "jvm.alloc = on") - daemon_share(rig, "jvm.alloc = off") for _ in range(ROUNDS)]
+        rig.reload("")
+        time.sleep(2)
+        profile = rig.record("--pid", child.pid, "--seconds", SECONDS, "--frequency", 4000)
+        allocated = rig.json("top", "--kind", "alloc", "--since", SECONDS)["total"] / SECONDS
+        for what, figure, unit in [
+            ("javac allocates", allocated / 1e6, "MB/s"),
+            ("javac takes", profile.weight() / 1e7 / SECONDS, "% of a core"),
+            ("Its probes take", profile.weight(is_probe_work) / 1e7 / SECONDS, "% of a core"),
+            ("Their samples take the daemon", statistics.median(added), "% of a core"),
+        ]:
+            yield {"What": what, "Figure": figure, "Unit": unit}
         rig.stop()
         _, seconds = async_profiler_cost(rig.start(config="jvm.alloc = off"), child.pid, "event=alloc")
         yield {"What": "async-profiler's `alloc` takes", "Figure": seconds * 100 / SECONDS, "Unit": "% of a core"}
