@@ -2,7 +2,6 @@
 #pragma once
 
 #include "owner.h"
-#include "regions.h"
 #include "uprobed.h"
 
 enum {
@@ -18,7 +17,10 @@ enum context {
     CONTEXT_TICK,
     CONTEXT_FAULT,
     CONTEXT_TRACEPOINT,
-    CONTEXT_INSPECTION, /* the daemon makes one at a time */
+    /* The daemon makes one of each at a time. */
+    CONTEXT_INSPECTION,
+    CONTEXT_LOOK,
+    CONTEXT_INTERRUPTION,
     N_CONTEXTS,
 };
 
@@ -122,6 +124,14 @@ static __always_inline bool has_user_stack(struct task_struct *task) {
     return !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING)) && task->mm && task->mm->start_code;
 }
 
+static __always_inline bool note_user_stack(struct task_struct *task, struct record *record) {
+    if (!has_user_stack(task))
+        return false;
+    record->flags |= RECORD_USER;
+    record->start_stack = task->mm->start_stack;
+    return true;
+}
+
 static __always_inline __u64 align_region(struct stack_region *region) {
     __u64 end = (region->start + region->size_bytes + CHUNK_BYTES - 1) & -(__u64)CHUNK_BYTES;
 
@@ -165,10 +175,8 @@ static __always_inline void capture_task(void *context, struct task_struct *task
         long size = bpf_get_stack(context, draft->kernel_frames, sizeof draft->kernel_frames, 0);
         record->n_kernel_frames = size > 0 ? size / sizeof(__u64) : 0;
     }
-    if (!has_user_stack(task))
+    if (!note_user_stack(task, record))
         return;
-    record->flags |= RECORD_USER;
-    record->start_stack = task->mm->start_stack;
     machine_save_registers(task, record);
     uprobed_fix_registers(task, record);
     if (!(record->flags & RECORD_32_BIT))
@@ -183,7 +191,6 @@ static __always_inline void submit_to(void *ring, struct draft *draft) {
     __u64 size_bytes = header_bytes;
     struct bpf_dynptr slot;
 
-    count(KERNEL_SAMPLES_TAKEN, 1);
     OPAQUE(header_bytes);
     if (header_bytes > sizeof *draft)
         return;
@@ -218,12 +225,14 @@ static __always_inline void submit_to(void *ring, struct draft *draft) {
 }
 
 VERIFIED_ONCE int capture_submit(struct draft *draft) {
+    count(KERNEL_SAMPLES_TAKEN, 1);
     if (draft)
         submit_to(&samples, draft);
     return 0;
 }
 
 VERIFIED_ONCE int capture_submit_aside(struct draft *draft) {
+    count(KERNEL_SAMPLES_TAKEN, 1);
     if (draft)
         submit_to(&probe_samples, draft);
     return 0;

@@ -11,6 +11,8 @@
 #define PF_EXITING 0x00000004
 #define PF_IO_WORKER 0x00000010
 #define PF_KTHREAD 0x00200000
+#define STATE_UNINTERRUPTIBLE 0x002
+#define STATE_NO_LOAD 0x400
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -140,7 +142,17 @@ struct cfs_rq {
     struct rq *rq;
 };
 
+struct sched_info {
+    __u64 last_arrival;
+    __u64 last_queued;
+};
+
+struct thread_info {
+    __u32 cpu;
+};
+
 struct sched_entity {
+    __u64 sum_exec_runtime;
     struct cfs_rq *cfs_rq;
 };
 
@@ -157,9 +169,15 @@ struct signal_struct {
 };
 
 struct task_struct {
+    struct thread_info thread_info;
+    unsigned int __state;
+    int on_cpu;
+    unsigned in_iowait : 1;
+    unsigned long nvcsw, nivcsw;
     void *stack;
     unsigned int flags;
     struct sched_entity se;
+    struct sched_info sched_info;
     struct mm_struct *mm;
     int pid;
     int tgid;
@@ -181,6 +199,7 @@ struct task_struct {
 
 struct bpf_iter_meta {
     struct seq_file *seq;
+    __u64 seq_num;
 };
 
 struct bpf_iter__task {

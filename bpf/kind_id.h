@@ -6,6 +6,8 @@ typedef enum {
     KIND_ALLOC,
     KIND_LIVE,
     KIND_FAULTS,
+    KIND_WALL,
+    KIND_LOCK,
     /* The timeline. */
     KIND_PROCESS,
     KIND_JVM,

@@ -8,8 +8,6 @@ enum {
     PAGE_BYTES = 4096,
     KERNEL_STACK_BYTES = 4 * PAGE_BYTES,
     USER_CODE_SEGMENT_64 = 0x33,
-    MAX_SIGNAL_FRAME_BYTES = 12 * 1024, /* with every extended register, AMX included */
-    SIGNAL_FRAME_ALIGNMENT = 64,
 };
 
 /* The layout of the kernel's pt_regs, which is ABI, and of a perf_event program's context. */
@@ -69,6 +67,10 @@ static __always_inline void machine_save_registers(struct task_struct *task, str
     bpf_probe_read_kernel(&code_segment, sizeof code_segment, &((const struct machine_registers *)from)->cs);
     if (code_segment != USER_CODE_SEGMENT_64)
         record->flags |= RECORD_32_BIT;
+}
+
+static __always_inline __s64 machine_syscall(struct task_struct *task) {
+    return (__s64)((const struct pt_regs *)bpf_task_pt_regs(task))->orig_ax;
 }
 
 /* Go keeps the running goroutine in the word below the thread pointer. */

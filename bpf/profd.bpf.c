@@ -1,6 +1,7 @@
 /* The triggers. */
 #include "notices.h"
 #include "probes.h"
+#include "threads.h"
 
 #include <bpf/bpf_tracing.h>
 
@@ -145,5 +146,30 @@ int on_inspection(struct bpf_iter__task *context) {
     record->owner = task->mm ? owner_of(task) : NO_OWNER;
     name_task(task, record);
     bpf_seq_write(context->meta->seq, record, RECORD_HEAD_BYTES);
+    return 0;
+}
+
+SEC("iter/task")
+int on_roll_call(struct bpf_iter__task *context) {
+    struct task_struct *task = context->task;
+
+    if (task && !(task->flags & PF_EXITING))
+        roll_call(context->meta, task);
+    return 0;
+}
+
+SEC("iter/task")
+int on_look(struct bpf_iter__task *context) {
+    struct task_struct *task = context->task;
+
+    if (task && !(task->flags & PF_EXITING))
+        look_at(context->meta->seq, task);
+    return 0;
+}
+
+/* It is attached to nothing. The daemon has the kernel run it on the CPU of its choice. */
+SEC("raw_tp")
+int on_interruption(struct bpf_raw_tracepoint_args *context) {
+    interrupt(context, context->args[0]);
     return 0;
 }

@@ -22,7 +22,9 @@ enum {
     N_REGISTERS,
 };
 
-#define BREAKPOINT_ENTRY "asm_exc_int3" /* the kernel's */
+/* The kernel's. */
+#define BREAKPOINT_ENTRY "asm_exc_int3"
+#define REMOTE_CALL_ENTRY "asm_sysvec_call_function"
 
 enum {
     SYSCALL_BYTES = 2,
@@ -31,6 +33,8 @@ enum {
         1 << R_AX | 1 << R_DX | 1 << R_CX | 1 << R_SI | 1 << R_DI | 1 << R_8 | 1 << R_9 | 1 << R_10 | 1 << R_11,
     RED_ZONE_BYTES = 128, /* a leaf function may keep data this far below the stack pointer */
 
+    MAX_SIGNAL_FRAME_BYTES = 12 * 1024, /* with every extended register, AMX included */
+    SIGNAL_FRAME_ALIGNMENT = 64,
     /* Offsets in the ucontext_t that the kernel pushes for a signal handler. */
     UCONTEXT_STACK_BASE = 16,
     UCONTEXT_STACK_SIZE = 32,

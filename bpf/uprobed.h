@@ -1,7 +1,7 @@
 /* A thread that is in the middle of a uprobe has been tampered with. These put its sample right. */
 #pragma once
 
-#include "regions.h"
+#include "user_memory.h"
 #include "probed_thread.h"
 
 enum {

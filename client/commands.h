@@ -6,4 +6,5 @@ int command_record(char **argv, const char *summary);
 int command_ps(char **argv, const char *summary);
 int command_status(char **argv, const char *summary);
 int command_serve(char **argv, const char *summary);
+int command_threads(char **argv, const char *summary);
 int command_jvm(char **argv, const char *summary);

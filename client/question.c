@@ -189,7 +189,7 @@ static void add_options(GOptionContext *context, Asks asks, Texts *texts, Questi
         {ASKS_PROFILE, TEXT_OPTION("seconds", 0, &texts->seconds, "From now on, for this long", "N")},
         {ASKS_PROFILE,
          TEXT_OPTION("frequency", 0, &texts->frequency, "Samples a second, with --seconds or a command", "HZ")},
-        {ASKS_PROFILE, TEXT_OPTION("kind", 0, &texts->kind, "What to weigh: cpu, alloc, live or faults", "KIND")},
+        {ASKS_PROFILE, TEXT_OPTION("kind", 0, &texts->kind, "What to weigh: cpu, wall, lock, alloc, live or faults", "KIND")},
         {ASKS_PROFILE,
          {"native", 0, 0, G_OPTION_ARG_NONE, &question->is_native, "In a JVM, malloc's memory and not the Java heap's",
           NULL}},

@@ -42,9 +42,9 @@ int question_parse(char **argv, const char *summary, Asks asks, const GOptionEnt
 /* The value of an option that is a whole number from `min` to `max`. */
 int question_parse_number(const char *option, const char *text, unsigned min, unsigned max, unsigned *ret);
 
-/* Whether it asks for samples that are taken only on request. */
+/* Whether it asks for samples that take probes on an allocator. */
 static inline bool question_needs_probes(const Question *question) {
-    return question->kind && (!question->kind->is_always_on || question->is_native);
+    return question->kind && (question->kind->id == KIND_LIVE || question->is_native);
 }
 
 static inline bool question_is_recording(const Question *question) {

@@ -82,3 +82,13 @@ void sheet_print_json(const json_t *report) {
 json_t *sheet_label(const Profile *profile, const Pprof__Label *label) {
     return label->text ? sheet_text(profile_text(profile, label->text)) : json_integer(label->number);
 }
+
+void sheet_print_line(const char *format, ...) {
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *line = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *harmless = text_harmless(line);
+    puts(harmless);
+}

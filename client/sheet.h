@@ -31,6 +31,13 @@ static inline json_int_t sheet_number(const json_t *object, const char *key) {
     return json_integer_value(json_object_get(object, key));
 }
 
+/* Empty if the object has no such text. */
+static inline const char *sheet_string(const json_t *object, const char *key) {
+    const char *text = json_string_value(json_object_get(object, key));
+
+    return text ? text : "";
+}
+
 json_t *sheet_percent(double part, double whole);
 
 /* Leaves out a column that is empty in every row. */
@@ -38,3 +45,6 @@ char *sheet_format(const Column *columns, const json_t *rows);
 
 void sheet_print(const Column *columns, const json_t *rows);
 void sheet_print_json(const json_t *report);
+
+/* One line on standard output, whatever is in its parts. */
+void sheet_print_line(const char *format, ...) G_GNUC_PRINTF(1, 2);

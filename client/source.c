@@ -111,10 +111,10 @@ static int read_file(Source *source, const Question *question) {
     return filter_by_selection(source->profile, &question->selection);
 }
 
-/* Only the daemon knows whether a process's allocations are always sampled, as a JVM's are. */
+/* Only the daemon knows whether a process's waits are always sampled, or its allocations, as a JVM's are. */
 static int look_back(Source *source, const Question *question) {
     Wire__Query query = question_query(question);
-    bool may_record = question->kind && question->kind->id == KIND_ALLOC && question->selection.n_pids &&
+    bool may_record = question->kind && (question->kind->is_wait || (question->kind->id == KIND_ALLOC && question->selection.n_pids)) &&
                       !question->since_ns && !question->until_ns;
 
     int r = may_record ? link_open_any(&source->link, question, 0) : link_open(&source->link, question);
@@ -146,6 +146,7 @@ int source_open(Source *source, const Question *question, bool spares_stdout) {
                       question->input ? "the file has none that match"
                       : question->kind && question->kind->id == KIND_LIVE
                           ? "every block that was sampled has been freed"
+                      : question->kind && question->kind->id == KIND_LOCK ? "no thread was found waiting for a lock"
                       : question->kind && question->kind->id == KIND_ALLOC && !question->command
                           ? "no JVM that was asked for has allocated (for any other process, give --pid)"
                       : question->command ? "the command ended too soon (give it more work, or a higher --frequency)"

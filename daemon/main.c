@@ -3,6 +3,9 @@
 #include <stdio.h>
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
+#include <sys/prctl.h>
+#include <sched.h>
+#include <sys/syscall.h>
 
 #include "log.h"
 #include "options.h"
@@ -10,6 +13,7 @@
 
 enum {
     EXIT_USAGE = 2,
+    SLICE_NS = 100 * 1000,
     NICENESS = -10, /* a new process's files must be opened before it ends, however busy the machine is */
 };
 
@@ -20,6 +24,24 @@ typedef struct {
     uint64_t heartbeat_us;
 } Daemon;
 
+/*
+ * A round of looks at threads must come at its own random time. With slack, its timer would fire together with a
+ * target's. With the usual slice, it would wait until the thread on its CPU blocks, and seldom find that one running.
+ */
+static void be_punctual(void) {
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t niceness;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } attributes = {sizeof attributes, .niceness = getpriority(PRIO_PROCESS, 0), .slice_ns = SLICE_NS};
+
+    prctl(PR_SET_TIMERSLACK, 1);
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 static void prepare_process(void) {
     struct rlimit files;
 
@@ -27,6 +49,7 @@ static void prepare_process(void) {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
     setpriority(PRIO_PROCESS, 0, NICENESS);
+    be_punctual();
     signal(SIGPIPE, SIG_IGN);
     /* One heap, which keeps a batch's worth of memory until the next sweep, instead of faulting it in again for each.
      */
@@ -122,6 +145,7 @@ static int run(const Options *options, Settings *settings, const Scope *scope) {
     service->history = history_new(options->state_directory, pipeline_stores(service->pipeline), &counters);
     service->quota = quota_new(settings);
     r = serve(&daemon, loop);
+    pipeline_sample_waits(service->pipeline);
     pipeline_flush(service->pipeline);
     history_free(service->history);
     quota_free(service->quota);

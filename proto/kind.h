@@ -18,6 +18,7 @@ typedef struct {
     Measure weight;
     Measure period;
     bool is_timeline; /* its samples are events, each with a frame that says what it is */
+    bool is_wait;     /* its samples last as long as they weigh. A setting keeps it on for chosen units. */
 } Kind;
 
 extern const Kind KINDS[N_KINDS];

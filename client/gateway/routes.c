@@ -12,8 +12,8 @@ static const char INDEX[] =
     "<!doctype html><meta charset=utf-8><title>profd</title><h1>profd</h1><ul>\n"
     "<li><a href=/debug/pprof/profile>profile</a>: CPU time in the last minute, or with seconds=N, from now on\n"
     "<li><a href=/debug/pprof/allocs>allocs</a>: Java allocations, cumulative\n"
-    "<li><a href=/debug/pprof/block>block</a>, <a href=/debug/pprof/mutex>mutex</a>, "
-    "<a href=/debug/pprof/goroutine>goroutine</a>: empty, for collectors that ask\n"
+    "<li><a href=/debug/pprof/block>block</a>, <a href=/debug/pprof/mutex>mutex</a>: waits, and those for locks, cumulative\n"
+    "<li><a href=/debug/pprof/goroutine>goroutine</a>: empty, for collectors that ask\n"
     "<li><a href=/targets>targets</a>, <a href=/metrics>metrics</a>, <a href=/healthz>healthz</a>\n"
     "</ul><p>Parameters: pid, tid, comm, unit, container, cgroup, kind, seconds, since, until, fit.\n";
 

@@ -24,13 +24,14 @@ typedef struct {
     const char *source; /* the daemon's kind, or NULL if there is never a sample */
     const Kind *types;  /* NULL for the source's own */
     bool is_cumulative;
+    bool is_blocked; /* it leaves out the time that threads run, or could */
 } Path;
 
 static const Path PATHS[] = {
     {"profile", "cpu"},
     {"allocs", "alloc", NULL, true},
-    {"block", NULL, &WAITS, true},
-    {"mutex", NULL, &WAITS, true},
+    {"block", "wall", &WAITS, true, true},
+    {"mutex", "lock", &WAITS, true},
     {"goroutine", NULL, &GOROUTINES},
 };
 
@@ -75,6 +76,22 @@ static Reply reply_with(Profile *profile) {
     return reply;
 }
 
+static int fetch(Turn *turn, const Path *path, Wire__Query *query, Profile **ret, Reply *ret_refusal) {
+    int r = upstream_query(turn, query, ret, ret_refusal);
+    size_t n_kept = 0;
+
+    if (r < 0 || !path->is_blocked)
+        return r;
+    Pprof__Profile *message = (*ret)->message;
+    for (size_t i = 0; i < message->n_samples; i++) {
+        const Pprof__Label *state = profile_label(*ret, message->samples[i], "state");
+        if (!state || !g_str_has_prefix(profile_text(*ret, state->text), "runn"))
+            message->samples[n_kept++] = message->samples[i];
+    }
+    message->n_samples = n_kept;
+    return 0;
+}
+
 static Reply answer_window(Scrapes *scrapes, const Request *request, const Path *path, const Parameters *parameters) {
     const Question *question = &parameters->question;
     const Kind *kind = question->kind ? question->kind : kind_find(path->source);
@@ -83,7 +100,7 @@ static Reply answer_window(Scrapes *scrapes, const Request *request, const Path 
     g_autoptr(Profile) profile = NULL;
     Reply refusal;
 
-    if (!kind->is_always_on)
+    if (question_needs_probes(question))
         return http_refuse(MHD_HTTP_BAD_REQUEST,
                            "the kind %s is sampled only on request, which a scrape never makes (use profctl)",
                            kind->name);
@@ -96,7 +113,7 @@ static Reply answer_window(Scrapes *scrapes, const Request *request, const Path 
     }
     query.kind = (char *)kind->name;
     g_autoptr(Turn) turn = upstream_begin_turn(scrapes->upstream);
-    if (upstream_query(turn, &query, &profile, &refusal) < 0)
+    if (fetch(turn, path, &query, &profile, &refusal) < 0)
         return refusal;
     if (!path->types && (parameters->is_whole || ledger_would_fit(profile)))
         return reply_with(g_steal_pointer(&profile));
@@ -153,7 +170,7 @@ static Reply answer_cumulative(Scrapes *scrapes, const Path *path, const Paramet
     query.kind = (char *)path->source;
     query.since_ns = account->until_ns + offset_ns;
     query.until_ns = until_ns + offset_ns;
-    if (until_ns > account->until_ns && upstream_query(turn, &query, &news, &refusal) < 0)
+    if (until_ns > account->until_ns && fetch(turn, path, &query, &news, &refusal) < 0)
         return refusal;
     if (news)
         ledger_add(account->ledger, news);

@@ -24,6 +24,7 @@ struct Capture {
     Ring rings[N_RINGS];
     int epoll_fd;
     Gate *gate;
+    Lookout *lookout;
     Sideband *sideband;
     Sampler *samplers[MAX_SAMPLERS];
     uint64_t collected_ns; /* the side-band is collected up to here */
@@ -158,6 +159,8 @@ int capture_new(const Scope *scope, uint32_t stack_limit_bytes, CaptureSink sink
     r = ring_open(&capture->rings[0], capture->programs->maps.samples, capture->epoll_fd);
     if (r >= 0)
         r = ring_open(&capture->rings[1], capture->programs->maps.probe_samples, capture->epoll_fd);
+    if (r >= 0)
+        r = lookout_new(capture->programs, &capture->lookout);
     if (r < 0)
         return log_error(r, "cannot map the rings of samples: %s", g_strerror(-r));
 
@@ -184,6 +187,7 @@ void capture_free(Capture *capture) {
         sampler_free(capture->samplers[index]);
     sideband_free(capture->sideband);
     g_free(capture->gate);
+    lookout_free(capture->lookout);
     for (int i = 0; i < N_RINGS; i++)
         ring_close(&capture->rings[i]);
     profd_bpf__destroy(capture->programs);
@@ -235,10 +239,14 @@ Gate *capture_gate(const Capture *capture) {
     return capture->gate;
 }
 
+Lookout *capture_lookout(const Capture *capture) {
+    return capture->lookout;
+}
+
 uint64_t capture_bpf_time_ns(const Capture *capture) {
     return capture->programs->bss->counters[KERNEL_CAPTURE_NS];
 }
 
 size_t capture_ring_bytes(const Capture *capture) {
-    return capture->rings[0].size_bytes + capture->rings[1].size_bytes;
+    return capture->rings[0].size_bytes + capture->rings[1].size_bytes + bpf_map__max_entries(capture->programs->maps.interruptions);
 }

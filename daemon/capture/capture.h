@@ -5,6 +5,7 @@
 #include "event.h"
 #include "gate.h"
 #include "sampler.h"
+#include "lookout.h"
 
 typedef struct Capture Capture;
 
@@ -22,6 +23,7 @@ int capture_configure(Capture *capture, SamplerOrder usual, uint32_t stack_limit
 
 struct profd_bpf *capture_programs(const Capture *capture);
 Gate *capture_gate(const Capture *capture);
+Lookout *capture_lookout(const Capture *capture);
 
 /* Readable when a drain should not wait for its usual time. */
 int capture_fd(const Capture *capture);

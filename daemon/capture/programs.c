@@ -40,7 +40,10 @@ static int load(struct profd_bpf *programs, const Scope *scope, uint32_t stack_l
     bpf_map__set_max_entries(programs->maps.samples, ring_size_bytes(stack_limit_bytes));
     bpf_map__set_max_entries(programs->maps.probe_samples, ring_size_bytes(stack_limit_bytes) / 2);
 
+    bpf_map__set_max_entries(programs->maps.interruptions, 1U << g_bit_storage(stack_limit_bytes * 3 / 2 - 1));
     bpf_program__set_autoattach(programs->progs.on_inspection, false);
+    bpf_program__set_autoattach(programs->progs.on_roll_call, false);
+    bpf_program__set_autoattach(programs->progs.on_look, false);
 
     int r = profd_bpf__load(programs);
     for (uint32_t i = 0; r >= 0 && i < scope->n_cgroups; i++) {

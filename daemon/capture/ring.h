@@ -12,7 +12,7 @@ typedef struct {
     unsigned long taken;
 } Ring;
 
-/* The ring is added to `epoll_fd`. */
+/* The ring is added to `epoll_fd`, unless that is negative. */
 int ring_open(Ring *ring, const struct bpf_map *map, int epoll_fd);
 void ring_close(Ring *ring);
 

@@ -15,6 +15,7 @@
     X(SAMPLES_EVICTED, "samples_evicted", false, "Gone from memory early, for lack of it") \
     X(SAMPLES_LOST_RING, "samples_lost_ring", true, "Samples lost to a full ring") \
     X(STACKS_LOST, "stacks_lost", true, "Samples counted without their stack") \
+    X(ROUNDS_LOST, "wait_rounds_lost", true, "Times that a process's waits could not be sampled") \
     X(EVENTS_LOST, "events_lost", true, "Process and mapping events lost") \
     X(NOTICES_LOST, "timeline_events_lost", true, "Starts and exits missing from the timeline") \
     X(MAPPINGS_DROPPED, "mappings_dropped", true, "Mappings beyond a process's limit") \

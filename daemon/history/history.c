@@ -130,9 +130,13 @@ static char *describe_failure(History *history, const Archive *archive) {
                            archive_strerror(archive));
 }
 
-int history_visit(History *history, const Kind *kind, const Query *query, Visitor visitor, char **ret_fault) {
+int history_visit(History *history, const Kind *kind, const Query *asked, Visitor visitor, char **ret_fault) {
     Present present = {history->boot_id};
+    Query wider = *asked;
+    const Query *query = kind->is_wait ? &wider : asked;
 
+    wider.cut_ns = asked->until_ns;
+    wider.until_ns += kind->is_wait ? MAX_HELD_NS : 0;
     *ret_fault = NULL;
     int r = store_visit(history->stores[kind->id], query, visitor, &present.before_ns);
     if (r < 0 || query->since_ns >= (int64_t)present.before_ns + query->offset_ns || !has_archive(history))

@@ -46,6 +46,7 @@ struct Scribe {
     uint64_t run_since_ns;
     Batch batch;
     Pen pens[N_KINDS];
+    GArray *drafts; /* the blocks of samples that are still held, which each write replaces */
 };
 
 Scribe *scribe_new(const char *directory, const char *boot_id, Store *const *stores) {
@@ -54,7 +55,8 @@ Scribe *scribe_new(const char *directory, const char *boot_id, Store *const *sto
                      g_strdup(boot_id),
                      stores,
                      -1,
-                     .run_since_ns = store_state(stores[KIND_CPU]).since_ns};
+                     .run_since_ns = store_state(stores[KIND_CPU]).since_ns,
+.drafts = g_array_new(FALSE, FALSE, sizeof(int64_t))};
 
     return g_memdup2(&scribe, sizeof scribe);
 }
@@ -81,6 +83,7 @@ void scribe_free(Scribe *scribe) {
     if (!scribe)
         return;
     close_archive(scribe);
+    g_array_unref(scribe->drafts);
     g_free(scribe->directory);
     g_free(scribe->path);
     g_free(scribe->boot_id);
@@ -105,6 +108,7 @@ void scribe_set_aside(Scribe *scribe) {
         if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0 && !**ending)
             log_warning("the history is damaged, so it has been set aside as %s and a new one begun", to);
     }
+    g_array_set_size(scribe->drafts, 0);
     /* The new one gets all that is still in memory. */
     scribe->run = 0;
     scribe->run_since_ns = store_state(scribe->stores[KIND_CPU]).since_ns;
@@ -112,8 +116,18 @@ void scribe_set_aside(Scribe *scribe) {
         scribe->pens[kind].n_written = 0;
 }
 
-static void pack(Scribe *scribe) {
+static void delete_drafts(Scribe *scribe) {
+    for (guint i = 0; i < scribe->drafts->len; i++)
+        archive_delete_block(&scribe->archive, g_array_index(scribe->drafts, int64_t, i));
+}
+
+/* The drafts of a daemon that has ended are packed like any other block. */
+static void pack(Scribe *scribe, bool is_last) {
     lift_all(scribe);
+    if (!is_last)
+        delete_drafts(scribe);
+    if (!scribe->archive.error)
+        g_array_set_size(scribe->drafts, 0);
     packer_run(&scribe->archive);
     scribe->batch = (Batch){clock_now_ns(), .first_size_bytes = retention_size_bytes(scribe->path)};
 }
@@ -129,7 +143,7 @@ static const char *open_archive(Scribe *scribe) {
         return "another profd is using it (give each its own --state-dir)";
     *archive = archive_open_to_write(scribe->path);
     scribe->is_foreign = archive->error == ARCHIVE_TOO_NEW;
-    pack(scribe);
+    pack(scribe, false);
     archive_run(archive, "INSERT INTO boots SELECT NULL, ?1, ?2, ?2 WHERE ?1 NOT IN (SELECT uuid FROM boots)", "ti",
                 scribe->boot_id, clock_steady_offset_ns());
     scribe->boot = archive_run(archive, "SELECT id FROM boots WHERE uuid = ?", "t", scribe->boot_id);
@@ -155,14 +169,28 @@ static void write_span(Scribe *scribe, const Kind *kind, const Span *span) {
         (!kind->is_timeline && scribe->batch.n_nodes > segment->limit_bytes / SEGMENT_BYTES_A_NODE);
 }
 
+static void write_draft(Scribe *scribe, const Kind *kind, const Span *span, GArray *drafts) {
+    BlockWriter *writer = block_writer_new(false);
+
+    for (uint32_t i = 0; i < span->n_samples; i++)
+        block_writer_add(writer, span->segment, &span->segment->samples[i]);
+    int64_t block = archive_add_piece(&scribe->archive, 0, scribe->boot, kind->name, writer, LEVEL);
+    g_array_append_val(drafts, block);
+    block_writer_free(writer);
+}
+
 /* Returns how many of the store's samples will then have been written. */
-static uint64_t write_kind(Scribe *scribe, const Kind *kind) {
+static uint64_t write_kind(Scribe *scribe, const Kind *kind, GArray *drafts) {
     uint64_t n_written = scribe->pens[kind->id].n_written;
     g_autoptr(GArray) spans = store_take_from(scribe->stores[kind->id], n_written);
 
     for (guint i = 0; i < spans->len && !scribe->batch.is_full; i++) {
         const Span *span = &g_array_index(spans, Span, i);
 
+        if (span->is_held) {
+            write_draft(scribe, kind, span, drafts);
+            continue;
+        }
         /* Some have left memory unwritten, which is a gap. */
         if (span->segment->n_before > n_written && !kind->is_timeline) {
             scribe->run = 0;
@@ -176,11 +204,13 @@ static uint64_t write_kind(Scribe *scribe, const Kind *kind) {
 
 static void write_all(Scribe *scribe, uint64_t until_ns) {
     Archive *archive = &scribe->archive;
+    g_autoptr(GArray) drafts = g_array_new(FALSE, FALSE, sizeof(int64_t));
     uint64_t n_written[N_KINDS];
 
     archive_run(archive, "BEGIN", "");
+    delete_drafts(scribe);
     for (int kind = 0; kind < N_KINDS; kind++)
-        n_written[kind] = write_kind(scribe, &KINDS[kind]);
+        n_written[kind] = write_kind(scribe, &KINDS[kind], drafts);
     archive_run(archive, "UPDATE boots SET offset_ns = ?2 WHERE id = ?1 AND offset_ns != ?2", "ii", scribe->boot,
                 clock_steady_offset_ns());
     int64_t run = archive_run(archive, "UPDATE runs SET last_ns = max(last_ns, ?) WHERE id = ? RETURNING id", "ii",
@@ -190,6 +220,7 @@ static void write_all(Scribe *scribe, uint64_t until_ns) {
                           scribe->boot, scribe->run_since_ns, until_ns);
     if (!archive_finish(archive))
         return;
+    g_array_append_vals(g_array_set_size(scribe->drafts, 0), drafts->data, drafts->len);
     scribe->run = run;
     scribe->run_since_ns = until_ns; /* of a further run, should this one expire whole */
     for (int kind = 0; kind < N_KINDS; kind++)
@@ -212,12 +243,13 @@ static char *try_to_write(Scribe *scribe, uint64_t until_ns, Limits limits, bool
     if (!retention_apply(archive, scribe->path, scribe->boot, limits) && !archive->error)
         return g_strdup_printf("the disk has less than %" G_GUINT64_FORMAT " MB free (see history.min_free_mb)",
                                limits.min_free_bytes >> 20);
-    /* A batch that fills up leaves the rest for the next. */
-    for (bool has_more = true; has_more && !archive->error;) {
+    /* A batch that fills up leaves the rest for the next, and packing leaves the drafts. */
+    for (bool has_more = true, has_packed = false; has_more && !archive->error; has_packed = true) {
         write_all(scribe, until_ns);
         has_more = scribe->batch.is_full;
-        if (!archive->error && (is_last || is_batch_full(scribe, limits))) {
-            pack(scribe);
+        if (!archive->error && (is_last || has_more || (!has_packed && is_batch_full(scribe, limits)))) {
+            has_more |= !is_last && scribe->drafts->len;
+            pack(scribe, is_last && !scribe->batch.is_full);
             retention_apply(archive, scribe->path, scribe->boot, limits);
             scribe->batch.first_size_bytes = retention_size_bytes(scribe->path);
         }

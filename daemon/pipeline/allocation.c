@@ -2,23 +2,13 @@
 
 #include "tier.h"
 
-static void replace_leaves(Stack *stack, uint32_t n_leaves, Frame *frame) {
-    uint32_t n_added = frame && (n_leaves || !stack_is_full(stack));
-
-    stack->n_frames -= n_leaves;
-    memmove(stack->frames + n_added, stack->frames + n_leaves, stack->n_frames * sizeof(Frame *));
-    if (n_added)
-        stack->frames[0] = frame;
-    stack->n_frames += n_added;
-}
-
 void allocation_trim_native(Stack *stack) {
     uint32_t n_leaves = stack->n_frames > 1;
 
     while (n_leaves + 1 < stack->n_frames &&
            g_str_has_prefix(stack->frames[n_leaves]->lines[0].function->name, "operator new"))
         n_leaves++;
-    replace_leaves(stack, n_leaves, NULL);
+    stack_replace_leaves(stack, n_leaves, NULL);
 }
 
 static bool is_java_method(const Frame *frame) {
@@ -35,5 +25,5 @@ void allocation_trim_java(Stack *stack, Frame *class) {
     while (n_leaves < stack->n_frames && !is_java_method(stack->frames[n_leaves]))
         n_leaves++;
     /* The JVM also allocates for itself, with no Java method on the stack. */
-    replace_leaves(stack, n_leaves < stack->n_frames ? n_leaves : stack->n_frames > 1, class);
+    stack_replace_leaves(stack, n_leaves < stack->n_frames ? n_leaves : stack->n_frames > 1, class);
 }

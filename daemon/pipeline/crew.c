@@ -117,7 +117,7 @@ static void listen_to_rings(Crew *crew) {
     ppoll(sources, G_N_ELEMENTS(sources), &max_wait, NULL);
     if (sources[0].revents) {
         eventfd_read(crew->wake_fd, &ignored);
-    } else if (clock_now_ns() < earliest_ns) {
+    } else if (sources[1].revents && clock_now_ns() < earliest_ns) {
         struct timespec earliest = clock_from_ns(earliest_ns);
 
         clock_nanosleep(CLOCK_BOOTTIME, TIMER_ABSTIME, &earliest, NULL);
@@ -244,12 +244,16 @@ static bool is_pending(Crew *crew, uint64_t serial, uint32_t *stuck_key) {
     return first && first->serial < serial && has_free_worker;
 }
 
+void crew_wake(Crew *crew) {
+    eventfd_write(crew->wake_fd, 1);
+}
+
 uint32_t crew_flush(Crew *crew) {
     uint32_t stuck_key = 0;
 
     drain(crew);
     uint64_t serial = crew->n_added;
-    eventfd_write(crew->wake_fd, 1);
+    crew_wake(crew);
     crew->n_flushing++;
     while (is_pending(crew, serial, &stuck_key))
         wait_for_progress(crew);

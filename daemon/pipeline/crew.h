@@ -49,5 +49,8 @@ bool crew_is_full(const Crew *crew, uint32_t key);
 
 bool crew_is_busy_with(const Crew *crew, uint32_t key);
 
+/* Has it drain, and ask for its patience again. */
+void crew_wake(Crew *crew);
+
 /* Drains, and waits until all jobs so far are done. Returns the key of a stuck job that it gave up on, or 0. */
 uint32_t crew_flush(Crew *crew);

@@ -99,14 +99,25 @@ static void note_obstacles(Pipeline *pipeline, const struct record *record, cons
     }
 }
 
+Entry *handling_find_entry(Pipeline *pipeline, const struct record *head) {
+    Entry *entry = find_entry(pipeline, (pid_t)head->pid);
+
+    return entry && (!(head->flags & RECORD_USER) || process_matches(entry->target->process, head))
+               ? entry
+               : renew(pipeline, (pid_t)head->pid, head->time_ns);
+}
+
+void handling_note_sample(Pipeline *pipeline, Entry *entry, uint64_t time_ns) {
+    entry->seen_ns = time_ns;
+    note_state(pipeline, entry, time_ns);
+}
+
 void handling_sample(Pipeline *pipeline, struct record *record, const Loan *regions, Stack *stack) {
-    Entry *entry = find_entry(pipeline, (pid_t)record->pid);
+    Entry *entry = handling_find_entry(pipeline, record);
     uint64_t lost_ns = pipeline->lost_ns;
     const uint8_t *bytes;
     Origin *origin;
 
-    if (!entry || ((record->flags & RECORD_USER) && !process_matches(entry->target->process, record)))
-        entry = renew(pipeline, (pid_t)record->pid, record->time_ns);
     settle_owner(entry, record);
     do {
         bytes = regions->bytes;
@@ -117,8 +128,7 @@ void handling_sample(Pipeline *pipeline, struct record *record, const Loan *regi
         g_mutex_lock(&pipeline->lock);
     } while (bytes != regions->bytes);
     store_sample(pipeline, record, origin, stack);
-    entry->seen_ns = record->time_ns;
-    note_state(pipeline, entry, record->time_ns);
+    handling_note_sample(pipeline, entry, record->time_ns);
     if (entry->state.has_jvm)
         note_obstacles(pipeline, record, origin);
 }

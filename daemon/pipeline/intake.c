@@ -16,12 +16,14 @@ typedef enum {
     JOB_RECORD,
     JOB_EVENT,
     JOB_FORGET,
+    JOB_BEAT,
 } JobType;
 
 typedef struct {
     Job job;
     JobType type;
     Loan regions;    /* of a record */
+    Beat *beat;
     uint64_t data[]; /* a record with its kernel frames, or an event */
 } Item;
 
@@ -38,9 +40,22 @@ static void add_job(Pipeline *pipeline, JobType type, pid_t pid, const void *dat
     crew_add(pipeline->crew, &item->job);
 }
 
+void intake_add_beat(Pipeline *pipeline, pid_t pid, Beat *beat, size_t size_bytes) {
+    Item item = {{.key = pid, .size_bytes = sizeof item + size_bytes}, JOB_BEAT, .beat = beat};
+
+    if (crew_is_full(pipeline->crew, pid)) {
+        counters_add(pipeline->counters, COUNTER_ROUNDS_LOST, 1);
+        beat_free(beat);
+    } else {
+        crew_add(pipeline->crew, g_memdup2(&item, sizeof item));
+    }
+}
+
 static void free_job(void *context, Job *job) {
     Item *item = (Item *)job;
 
+    if (item->beat)
+        beat_free(item->beat);
     if (item->regions.bytes)
         loans_end(&((Pipeline *)context)->loans, &item->regions);
     g_free(item);
@@ -97,6 +112,11 @@ static void note_loss(Pipeline *pipeline, uint64_t n_lost, uint64_t now_ns) {
                  (Sample){now_ns, now_ns - pipeline->drained_ns, (float)n_lost}, nobody);
 }
 
+/* NULL for a recording that has none. The standing one comes last. */
+static Patrol *patrol_at(const Pipeline *pipeline, guint index) {
+    return index < pipeline->recordings->len ? ((Recording *)pipeline->recordings->pdata[index])->patrol : pipeline->patrol;
+}
+
 static void drain(void *context) {
     Pipeline *pipeline = context;
     const _Atomic uint64_t *n_lost = &pipeline->counters->values[COUNTER_SAMPLES_LOST_RING];
@@ -111,6 +131,9 @@ static void drain(void *context) {
     pipeline->drained_ns = now_ns;
     loans_tend(&pipeline->loans);
     capture_tend(pipeline->capture);
+    for (guint i = 0; i <= pipeline->recordings->len; i++)
+        if (patrol_at(pipeline, i))
+            patrol_tend(patrol_at(pipeline, i), false);
 }
 
 static uint64_t patience_ns(void *context) {
@@ -122,7 +145,12 @@ static uint64_t patience_ns(void *context) {
         pipeline->max_delay_ns = MIN(10 * pipeline->max_delay_ns, IDLE_DRAIN_NS);
         pipeline->asked_ns = clock_now_ns();
     }
-    return MIN(pipeline->max_delay_ns, is_brisk ? BRISK_DRAIN_NS : IDLE_DRAIN_NS);
+    uint64_t now_ns = clock_now_ns();
+    uint64_t due_ns = now_ns + MIN(pipeline->max_delay_ns, is_brisk ? BRISK_DRAIN_NS : IDLE_DRAIN_NS);
+    for (guint i = 0; i <= pipeline->recordings->len; i++)
+        if (patrol_at(pipeline, i))
+            due_ns = MIN(due_ns, patrol_due_ns(patrol_at(pipeline, i)));
+    return due_ns - MIN(now_ns, due_ns);
 }
 
 static void run(void *context, Job *job, void *stack) {
@@ -131,6 +159,8 @@ static void run(void *context, Job *job, void *stack) {
 
     if (item->type == JOB_FORGET)
         handling_forget(context, (pid_t)job->key);
+    else if (item->type == JOB_BEAT)
+        beat_walk(item->beat, stack);
     else if (item->type == JOB_EVENT)
         handling_event(context, (const Event *)item->data);
     else if (record->type == RECORD_SAMPLE)

@@ -6,7 +6,6 @@
 #include "pipeline_parts.h"
 
 enum {
-    RECORDING_BATCH_BYTES = 4 << 20,
     TIMELINE_PART = 8, /* of the memory that a kind of samples has */
 };
 
@@ -20,6 +19,12 @@ int pipeline_configure(Pipeline *pipeline) {
     census_set_rules(pipeline->census, &settings->rules);
     jvm_watches_set_probing(pipeline->jvms, settings->jvm_alloc);
     LOCK_SCOPE(&pipeline->lock);
+    rules_clear(&pipeline->wall_rules);
+    pipeline->wall_rules = rules_copy(&settings->wall_rules);
+    if (!rules_exist(&pipeline->wall_rules))
+        g_clear_pointer(&pipeline->patrol, patrol_end);
+    else if (!pipeline->patrol)
+        pipeline->patrol = patrol_new(pipeline, NULL);
     return capture_configure(pipeline->capture,
                              (SamplerOrder){KIND_CPU, settings->frequency_hz, .with_faults = settings->faults},
                              settings->stack_limit_kb * 1024);
@@ -55,7 +60,7 @@ int pipeline_new(const Scope *scope, const Settings *settings, Counters *counter
         .spare_stack = stack_new(),
     };
     for (int kind = 0; kind < N_KINDS; kind++)
-        pipeline->recent[kind] = store_new(KINDS[kind].is_timeline ? STORE_ROUNDS_TIMES : STORE_ROUNDS_ALL, counters);
+        pipeline->recent[kind] = store_new(KINDS[kind].is_timeline || KINDS[kind].is_wait ? STORE_ROUNDS_TIMES : STORE_ROUNDS_ALL, counters);
     pipeline->timeline = timeline_new(pipeline->recent);
     int r = start(pipeline, scope);
     if (r < 0)
@@ -68,6 +73,8 @@ int pipeline_new(const Scope *scope, const Settings *settings, Counters *counter
 bool pipeline_free(Pipeline *pipeline) {
     if ((pipeline->crew && !crew_free(pipeline->crew)) || !jvm_watches_free(pipeline->jvms))
         return false;
+    patrol_end(pipeline->patrol);
+    rules_clear(&pipeline->wall_rules);
     uprobes_free(pipeline->uprobes);
     census_free(pipeline->census);
     capture_free(pipeline->capture);
@@ -86,6 +93,27 @@ pid_t pipeline_flush(Pipeline *pipeline) {
     LOCK_SCOPE(&pipeline->lock);
 
     return (pid_t)crew_flush(pipeline->crew);
+}
+
+void pipeline_sample_waits(Pipeline *pipeline) {
+    LOCK_SCOPE(&pipeline->lock);
+
+    if (pipeline->patrol)
+        patrol_tend(pipeline->patrol, true);
+}
+
+bool pipeline_keeps_waits(Pipeline *pipeline, const Labels *labels) {
+    LOCK_SCOPE(&pipeline->lock);
+
+    return pipeline->patrol && rules_admit(&pipeline->wall_rules, labels);
+}
+
+const Toolkit *pipeline_toolkit(Pipeline *pipeline) {
+    return &pipeline->toolkit;
+}
+
+Lookout *pipeline_lookout(Pipeline *pipeline) {
+    return capture_lookout(pipeline->capture);
 }
 
 Store *const *pipeline_stores(Pipeline *pipeline) {
@@ -140,7 +168,7 @@ int pipeline_start(Pipeline *pipeline, Recording *recording) {
         recording->command = ++pipeline->n_commands;
         r = capture_mark_command(pipeline->capture, recording->command_pid, recording->command);
     }
-    if (r >= 0 && recording->frequency_hz) {
+    if (r >= 0 && recording->frequency_hz && !recording->kind->is_wait) {
         const Viewer *viewer = &recording->selector.viewer;
         /* Whoever may not probe a process may not make its probes cost more, either. */
         SamplerOrder order = {recording->kind->id, recording->frequency_hz, only_pid, recording->command,
@@ -157,17 +185,11 @@ int pipeline_start(Pipeline *pipeline, Recording *recording) {
     recording->until_ns = UINT64_MAX;
     recording->store = store_new(STORE_EXACT, pipeline->counters);
     g_ptr_array_add(pipeline->recordings, recording);
+    if (recording->kind->is_wait) {
+        recording->patrol = patrol_new(pipeline, recording);
+        crew_wake(pipeline->crew);
+    }
     return 0;
-}
-
-Store *pipeline_collect(Pipeline *pipeline, Recording *recording) {
-    LOCK_SCOPE(&pipeline->lock);
-    Store *full = recording->store;
-
-    if (store_state(full).size_bytes < RECORDING_BATCH_BYTES)
-        return NULL;
-    recording->store = store_new(STORE_EXACT, pipeline->counters);
-    return full;
 }
 
 GArray *pipeline_take_changes(Pipeline *pipeline, Recording *recording) {
@@ -185,7 +207,10 @@ pid_t pipeline_stop(Pipeline *pipeline, Recording *recording) {
     recording->until_ns = MIN(recording->until_ns, clock_now_ns());
     if (recording->sampler)
         capture_remove_sampler(pipeline->capture, recording->sampler);
+    if (recording->patrol)
+        patrol_finish(recording->patrol);
     pid_t stuck = (pid_t)crew_flush(pipeline->crew);
+    g_clear_pointer(&recording->patrol, patrol_end);
     g_ptr_array_remove_fast(pipeline->recordings, recording);
     g_array_unref(recording->changes);
     descriptor_close(&recording->changes_fd);

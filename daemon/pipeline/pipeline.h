@@ -8,6 +8,7 @@
 #include "target.h"
 #include "uprobes.h"
 #include "jvm_watch.h"
+#include "lookout.h"
 
 typedef struct Pipeline Pipeline;
 
@@ -19,12 +20,19 @@ bool pipeline_free(Pipeline *pipeline);
 /* Waits until every sample so far is stored. Returns a process whose samples are stuck, or 0. */
 pid_t pipeline_flush(Pipeline *pipeline);
 
+/* Has the waits that are always sampled sampled up to now, by the next flush. */
+void pipeline_sample_waits(Pipeline *pipeline);
+/* Whether those of a process with these labels are. */
+bool pipeline_keeps_waits(Pipeline *pipeline, const Labels *labels);
+
 /* Follows the settings, which have changed. */
 int pipeline_configure(Pipeline *pipeline);
 
 /* The recent samples, by kind. */
 Store *const *pipeline_stores(Pipeline *pipeline);
 
+const Toolkit *pipeline_toolkit(Pipeline *pipeline);
+Lookout *pipeline_lookout(Pipeline *pipeline);
 Census *pipeline_census(Pipeline *pipeline);
 Catalog *pipeline_catalog(Pipeline *pipeline);
 Uprobes *pipeline_uprobes(Pipeline *pipeline);
@@ -40,8 +48,6 @@ TargetState pipeline_target_state(Pipeline *pipeline, pid_t pid);
 
 int pipeline_start(Pipeline *pipeline, Recording *recording);
 
-/* Hands over the recording's samples so far if they have grown large, or else returns NULL. */
-Store *pipeline_collect(Pipeline *pipeline, Recording *recording);
 
 /* Of Change: what has become of its processes since the last call. */
 GArray *pipeline_take_changes(Pipeline *pipeline, Recording *recording);

@@ -6,6 +6,7 @@
 #include "jvm_watch.h"
 #include "loans.h"
 #include "pipeline.h"
+#include "patrol.h"
 
 /* A process. Its target belongs to whoever does its job. */
 typedef struct {
@@ -31,6 +32,8 @@ struct Pipeline {
     Crew *crew;
     GHashTable *entries; /* by PID */
     GPtrArray *recordings;
+    Rules wall_rules;
+    Patrol *patrol; /* the standing one, if those name anything */
     Stack *spare_stack;
     uint32_t n_commands;
     uint64_t lost_ns; /* events may have been lost up to here */
@@ -43,12 +46,17 @@ struct Pipeline {
 /* intake.c: from the rings to jobs. */
 CaptureSink intake_sink(Pipeline *pipeline);
 CrewOwner intake_crew_owner(Pipeline *pipeline);
+/* Takes the beat, which holds on to so much memory. */
+void intake_add_beat(Pipeline *pipeline, pid_t pid, Beat *beat, size_t size_bytes);
 
 /* handling.c: the jobs. Each may let go of the lock meanwhile. */
 void handling_sample(Pipeline *pipeline, struct record *record, const Loan *regions, Stack *stack);
 void handling_notice(Pipeline *pipeline, struct record *head);
 void handling_event(Pipeline *pipeline, const Event *event);
 void handling_forget(Pipeline *pipeline, pid_t pid);
+/* Before and after the samples of a process, within its job. */
+Entry *handling_find_entry(Pipeline *pipeline, const struct record *head);
+void handling_note_sample(Pipeline *pipeline, Entry *entry, uint64_t time_ns);
 
 /* For a sample that cannot wait for its process. */
 void handling_sample_blindly(Pipeline *pipeline, const struct record *record);

@@ -3,7 +3,8 @@
 #include <sys/eventfd.h>
 
 enum {
-    MAX_CHANGES = 4096 /* far more than can be probed */
+    RECORDING_BATCH_BYTES = 4 << 20,
+    MAX_CHANGES = 4096, /* far more than can be probed */
 };
 
 bool recording_covers(const Recording *recording, pid_t pid, const uint32_t *commands) {
@@ -31,4 +32,8 @@ void recording_note_change(Recording *recording, Change change) {
         return;
     g_array_append_val(changes, change);
     eventfd_write(recording->changes_fd, 1);
+}
+
+Store *recording_collect(Recording *recording) {
+    return store_state(recording->store).size_bytes < RECORDING_BATCH_BYTES ? NULL : store_split(recording->store);
 }

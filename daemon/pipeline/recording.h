@@ -26,6 +26,7 @@ typedef struct {
     uint64_t since_ns;
     uint64_t until_ns;
     Store *store;
+    struct Patrol *patrol; /* if it is of waits */
     GArray *changes;          /* of its processes, if it places probes */
     int changes_fd;           /* readable when there are some */
     const char *jvm_obstacle; /* why a JVM of its command had no allocation samples */
@@ -37,3 +38,6 @@ bool recording_covers(const Recording *recording, pid_t pid, const uint32_t *com
 bool recording_wants(const Recording *recording, const struct record *record, const Origin *origin);
 
 void recording_note_change(Recording *recording, Change change);
+
+/* Hands over its samples so far if they have grown large, or else returns NULL. */
+Store *recording_collect(Recording *recording);

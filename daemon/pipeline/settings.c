@@ -46,6 +46,9 @@ static const Setting SETTINGS[] = {
     {"user.connections", AT(user_connections), TYPE_NUMBER, 0, 16, 256},
     {"user.recordings", AT(user_recordings), TYPE_NUMBER, 0, 4, 16},
     {"user.frequency", AT(user_frequency_hz), TYPE_NUMBER, 0, 2000, MAX_FREQUENCY_HZ},
+    {"wall.units", AT(wall_rules.include[RULE_UNITS]), TYPE_LIST},
+    {"wall.containers", AT(wall_rules.include[RULE_CONTAINERS]), TYPE_LIST},
+    {"wall.cgroups", AT(wall_rules.include[RULE_CGROUPS]), TYPE_PATHS},
     {"include.units", AT(rules.include[RULE_UNITS]), TYPE_LIST},
     {"include.containers", AT(rules.include[RULE_CONTAINERS]), TYPE_LIST},
     {"include.cgroups", AT(rules.include[RULE_CGROUPS]), TYPE_PATHS},
@@ -68,14 +71,16 @@ Settings settings_default(void) {
 
 void settings_clear(Settings *settings) {
     rules_clear(&settings->rules);
+    rules_clear(&settings->wall_rules);
 }
 
 void settings_assign(Settings *settings, const Settings *from) {
     for (const Setting *setting = SETTINGS; setting < SETTINGS + G_N_ELEMENTS(SETTINGS); setting++)
         if (setting->type < TYPE_LIST)
             NUMBER(settings, setting) = NUMBER(from, setting);
-    rules_clear(&settings->rules);
+    settings_clear(settings);
     settings->rules = rules_copy(&from->rules);
+    settings->wall_rules = rules_copy(&from->wall_rules);
 }
 
 static bool parse_switch(const char *value, guint64 *ret) {

@@ -20,6 +20,7 @@ typedef struct {
     _Atomic unsigned user_recordings;
     _Atomic unsigned user_frequency_hz;
     Rules rules;
+    Rules wall_rules; /* whose waits are always sampled */
 } Settings;
 
 Settings settings_default(void);

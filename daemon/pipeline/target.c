@@ -4,9 +4,12 @@
 #include "hotspot.h"
 #include "jitdump.h"
 #include "perf_map.h"
+#include "text_hash.h"
+#include "thread_state.h"
 
 enum {
     RUNTIME_HOTSPOT = 0,
+    MAX_LABELS = 3 << 11,
     MAX_ORIGINS = 3 << 11 /* most are then of threads that have ended */
 };
 
@@ -14,13 +17,14 @@ static const RuntimeType *const RUNTIME_TYPES[MAX_RUNTIMES] = {
     [RUNTIME_HOTSPOT] = &HOTSPOT_RUNTIME, &JITDUMP_RUNTIME, &PERF_MAP_RUNTIME};
 
 Toolkit toolkit_make(Counters *counters) {
-    return (Toolkit){catalog_new(counters), kernel_names_new(), unwinder_new(), counters};
+    return (Toolkit){catalog_new(counters), kernel_names_new(), unwinder_new(), counters, module_new(LABEL_MODULE, NULL, false)};
 }
 
 void toolkit_clear(Toolkit *toolkit) {
     catalog_free(toolkit->catalog);
     kernel_names_free(toolkit->kernel_names);
     unwinder_free(toolkit->unwinder);
+    module_unref(toolkit->label_module);
 }
 
 Target *target_new(pid_t pid, const Toolkit *toolkit) {
@@ -30,6 +34,9 @@ Target *target_new(pid_t pid, const Toolkit *toolkit) {
         .process = process_new(pid, toolkit->catalog, toolkit->counters),
         .probed_generation = UINT32_MAX,
         .origins = TABLE_OF(Origin *),
+        .labels = TABLE_OF(Frame *),
+        .whole_stacks = TABLE_OF(bool),
+        .epolls = thread_state_new_epolls(),
         .toolkit = toolkit,
     };
     return target;
@@ -46,6 +53,9 @@ void target_free(Target *target) {
         if (target->runtimes.all[i])
             target->runtimes.all[i]->type->free(target->runtimes.all[i]);
     table_clear(&target->origins, clear_origin);
+    table_clear(&target->labels, frame_clear_slot);
+    table_clear(&target->whole_stacks, NULL);
+    table_clear(&target->epolls, NULL);
     process_free(target->process);
     g_free(target);
 }
@@ -82,13 +92,19 @@ static void begin_stack(const Toolkit *toolkit, const struct record *record, Sta
                           record->time_ns, stack);
 }
 
+void target_meet(Target *target, const struct record *head, uint64_t lost_ns) {
+    if (!(head->flags & RECORD_USER))
+        return;
+    process_meet(target->process, head, lost_ns);
+    probe_runtimes(target);
+}
+
 void target_sample(Target *target, const struct record *record, const uint8_t *bytes, uint64_t lost_ns, Stack *stack) {
     const Toolkit *toolkit = target->toolkit;
 
     begin_stack(toolkit, record, stack);
     if (record->flags & RECORD_USER) {
-        process_meet(target->process, record, lost_ns);
-        probe_runtimes(target);
+        target_meet(target, record, lost_ns);
         unwinder_walk(toolkit->unwinder, record, bytes, target->process, &target->runtimes, stack);
         Runtime *hotspot = target->runtimes.all[RUNTIME_HOTSPOT];
         if (record->java_class)
@@ -106,6 +122,21 @@ Origin *target_origin(Target *target, const struct record *record, Labels *label
     if (target->origins.n_entries >= MAX_ORIGINS)
         table_clear(&target->origins, clear_origin);
     return origin_renew(table_add(&target->origins, record->tid), record, labels, program);
+}
+
+Frame *target_label(Target *target, const char *key, const char *text, uint32_t number) {
+    if (target->labels.n_entries >= MAX_LABELS)
+        table_clear(&target->labels, frame_clear_slot);
+    Frame **frame = table_add(&target->labels, text_hash(key, text_hash(text, number)));
+    if (!*frame)
+        *frame = frame_new_label(target->toolkit->label_module, key, text, number);
+    return frame_ref(*frame);
+}
+
+JavaLocks *target_java_locks(Target *target) {
+    Runtime *hotspot = target->runtimes.all[RUNTIME_HOTSPOT];
+
+    return hotspot ? hotspot_locks(hotspot, target->process) : NULL;
 }
 
 TargetState target_state(const Target *target) {

@@ -5,6 +5,7 @@
 #include "origin.h"
 #include "table.h"
 #include "unwinder.h"
+#include "java_locks.h"
 
 /* What all targets share. */
 typedef struct {
@@ -12,6 +13,7 @@ typedef struct {
     KernelNames *kernel_names;
     Unwinder *unwinder;
     Counters *counters;
+    Module *label_module;
 } Toolkit;
 
 Toolkit toolkit_make(Counters *counters);
@@ -23,6 +25,9 @@ typedef struct {
     uint32_t probed_generation;
     bool is_starting_jvm; /* and is yet to be made precise */
     Table origins;        /* by thread */
+    Table labels;         /* frames, by a hash of what they say */
+    Table whole_stacks;   /* hashes of those that have been seen at rest */
+    Table epolls;
     const Toolkit *toolkit;
 } Target;
 
@@ -35,11 +40,20 @@ bool target_loads_jvm(const Event *map);
 /* With `makes_precise`, a JVM that this event loads will be made precise. */
 void target_map(Target *target, const Event *map, bool makes_precise);
 
-/* Unwinds and names a sample. Events may have been lost up to `lost_ns`. */
+/* Gets ready for the sample that a record's head begins. Events may have been lost up to `lost_ns`. */
+void target_meet(Target *target, const struct record *head, uint64_t lost_ns);
+
+/* The same, and unwinds and names the sample. */
 void target_sample(Target *target, const struct record *record, const uint8_t *bytes, uint64_t lost_ns, Stack *stack);
 
 /* Whose a sample is. The origin is the target's. */
 Origin *target_origin(Target *target, const struct record *record, Labels *labels);
+
+/* A reference to a frame of LABEL_MODULE, which as a rule is the same one for the same label. */
+Frame *target_label(Target *target, const char *key, const char *text, uint32_t number);
+
+/* NULL unless it is a JVM. */
+JavaLocks *target_java_locks(Target *target);
 
 /* For `ps`. The strings are never freed, and may be NULL. */
 typedef struct {

@@ -24,6 +24,8 @@ static int answer(Exchange *exchange, const Wire__Request *request, int passed_f
         return request_status(exchange);
     case WIRE__REQUEST__BODY_JVM:
         return request_jvm(exchange, request->jvm);
+    case WIRE__REQUEST__BODY_THREADS:
+        return request_threads(exchange, request->threads);
     case WIRE__REQUEST__BODY_STOP:
         return 0;
     default:

@@ -7,7 +7,7 @@ Delivery delivery_begin(Exchange *exchange, const Kind *kind, const Wire__Detail
 
     /* The other kinds have no fixed period. Their values are scaled already. */
     return (Delivery){exchange, kind, detail,
-                      builder_new(kind, kind->id == KIND_CPU ? (int64_t)NS_PER_SECOND / mean_hz : 1)};
+                      builder_new(kind, kind->id == KIND_CPU || kind->is_wait ? (int64_t)NS_PER_SECOND / mean_hz : 1)};
 }
 
 void delivery_clear(Delivery *delivery) {

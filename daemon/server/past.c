@@ -81,6 +81,8 @@ char *past_read_query(Exchange *exchange, const Wire__Query *request, Query *que
     query->offset_ns = clock_steady_offset_ns();
     /* The times of samples are rounded down, and the offset up. */
     int64_t now_ns = (int64_t)(clock_now_ns() / TIME_STEP_NS * TIME_STEP_NS + TIME_STEP_NS) + query->offset_ns;
+    if ((*kind)->is_wait)
+        pipeline_sample_waits(exchange->service->pipeline);
     selection_warn_of_stall(exchange, &query->selector, pipeline_flush(exchange->service->pipeline));
     query->until_ns = request->until_ns ? CLAMP(request->until_ns, 1, now_ns) : now_ns;
     query->since_ns = request->since_ns ? CLAMP(request->since_ns, 0, query->until_ns - 1)

@@ -66,7 +66,7 @@ static void collect(Recorder *recorder) {
             recorder->is_full = store_state(recording->store).size_bytes >
                                 MAX_LIVE_BYTES / (recording->selector.viewer.uid ? USER_PART : 1);
         else
-            deliver_and_free(recorder, pipeline_collect(recorder->pipeline, recording), FOR_EVER_NS, NULL);
+            deliver_and_free(recorder, recording_collect(recording), FOR_EVER_NS, NULL);
     }
 }
 

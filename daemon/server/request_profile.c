@@ -52,6 +52,44 @@ static void warn_of_unprobed_jvms(Exchange *exchange, const Kind *kind, const Se
         exchange_warn(exchange, "%s", obstacle);
 }
 
+/* Returns whether all that is selected has its waits sampled all the time. */
+static bool survey_waits(const Exchange *exchange, const Selector *selector, bool *ret_has_any) {
+    g_autoptr(GPtrArray) live = census_list(pipeline_census(exchange->service->pipeline));
+    Selector processes = *selector;
+    bool has_all = true;
+
+    processes.tid = 0;
+    *ret_has_any = false;
+    for (guint i = 0; i < live->len; i++) {
+        const Origin *origin = live->pdata[i];
+        if (!selector_matches(&processes, origin) ||
+            (selector->tid && origin->pid != proc_status_read(selector->tid, "Tgid")))
+            continue;
+        bool is_kept = pipeline_keeps_waits(exchange->service->pipeline, origin->labels);
+        *ret_has_any |= is_kept;
+        has_all &= is_kept;
+    }
+    return has_all;
+}
+
+static int answer_waits(Exchange *exchange, const Wire__Query *request, const Kind *kind, const Query *query) {
+    Wire__Empty nothing = WIRE__EMPTY__INIT;
+    bool has_any, has_all = survey_waits(exchange, &query->selector, &has_any);
+
+    if (!(has_all && has_any) && !request->since_ns && !request->until_ns && !request->allows_nothing)
+        return exchange_send(exchange, RESPONSE(NEEDS_RECORDING, needs_recording, &nothing));
+    g_auto(Delivery) delivery = delivery_begin(exchange, kind, request->detail, 1);
+    int r = past_visit(exchange, kind, query, delivery_visitor(&delivery));
+    if (r < 0)
+        return r;
+    if (!has_any && !builder_has_samples(delivery.builder) && !request->allows_nothing)
+        return exchange_refuse(exchange, "waits have a past only where the settings wall.units, wall.containers or "
+                                         "wall.cgroups keep them (give --seconds instead)");
+    if (!has_all)
+        exchange_warn(exchange, "this has only the waits that the settings wall.* keep (--seconds samples all)");
+    return delivery_end(&delivery, query->since_ns, query->until_ns);
+}
+
 int request_query(Exchange *exchange, const Wire__Query *request) {
     Wire__Empty nothing = WIRE__EMPTY__INIT;
     const Kind *kind;
@@ -60,6 +98,8 @@ int request_query(Exchange *exchange, const Wire__Query *request) {
     g_autofree char *refusal = past_read_query(exchange, request, &query, &kind);
     if (refusal)
         return exchange_refuse(exchange, "%s", refusal);
+    if (kind->is_wait)
+        return answer_waits(exchange, request, kind, &query);
     Allocators allocators = kind->id == KIND_ALLOC ? survey_allocators(exchange, &query.selector) : (Allocators){0};
     g_autofree char *obstacle = allocators.obstacle;
     g_auto(Delivery) delivery = delivery_begin(exchange, kind, request->detail, 0);

@@ -11,3 +11,4 @@ int request_recording(Exchange *exchange, const Wire__Recording *request, int pi
 int request_processes(Exchange *exchange, const Wire__Query *request);
 int request_status(Exchange *exchange);
 int request_jvm(Exchange *exchange, const Wire__JvmQuery *request);
+int request_threads(Exchange *exchange, const Wire__ThreadsQuery *request);

@@ -2,6 +2,10 @@
 
 #include "clock.h"
 
+enum {
+    MAX_PIECES = 1000 /* of one wait */
+};
+
 /* Each id is kept plus one, so that 0 can mean that it is not known yet. */
 typedef struct {
     uint32_t labels;
@@ -24,6 +28,10 @@ typedef struct {
     uint32_t *path;
     OriginState *origins;
     GArray *lines;
+    /* Samples are first added up within their segment, where a stack is a number. Most have one set of labels. */
+    GArray *sums;
+    uint32_t *first_sums; /* by node */
+    Table further_sums;
 } Export;
 
 static uint32_t export_function(Export *export, const Function *function) {
@@ -98,9 +106,9 @@ static void export_sum(Export *export, Sum sum) {
     const Node *nodes = export->span->segment->nodes;
 
     for (; sum.node && frame_is_label(nodes[sum.node].frame); sum.node = nodes[sum.node].caller) {
-        const Function *label = nodes[sum.node].frame->lines[0].function;
+        const Line *label = nodes[sum.node].frame->lines;
 
-        sum.labels = add_label(export, sum.labels, label->file, label->name, 0);
+        sum.labels = add_label(export, sum.labels, label->function->file, label->number ? NULL : label->function->name, label->number);
     }
     builder_sample(export->builder, export->detail->no_stacks ? 0 : export_stack(export, sum.node), sum.labels,
                    sum.count, (int64_t)sum.weight);
@@ -120,37 +128,55 @@ static uint32_t labels_of(Export *export, const Sample *sample) {
                           (int64_t)((time_ns - time_ns % step_ns) / NS_PER_MS));
 }
 
+static void add_sample(Export *export, const Sample *sample) {
+    uint32_t labels = labels_of(export, sample);
+    uint32_t *number = &export->first_sums[sample->node];
+
+    if (*number && g_array_index(export->sums, Sum, *number - 1).labels != labels)
+        number = table_add(&export->further_sums, (uint64_t)sample->node << 32 | labels);
+    if (!*number)
+        *number = g_array_append_vals(export->sums, &(Sum){sample->node, labels}, 1)->len;
+    Sum *sum = &g_array_index(export->sums, Sum, *number - 1);
+    sum->count += sample->count;
+    sum->weight += sample->weight;
+}
+
+/* The part of a wait that is within the window, in one piece for each step of time. */
+static void add_wait(Export *export, const Sample *wait) {
+    const Span *span = export->span;
+    uint64_t since_ns = MAX(wait->time_ns - MIN(wait->weight, wait->time_ns), span->cut_since_ns);
+    uint64_t until_ns = MIN(wait->time_ns, span->cut_until_ns);
+    uint64_t step_ns = export->detail->step_ns ? MAX(export->detail->step_ns, wait->weight / MAX_PIECES) : 0;
+
+    for (Sample piece = *wait; since_ns < until_ns; since_ns += piece.weight) {
+        piece.time_ns = since_ns;
+        piece.weight = MIN(until_ns - since_ns, step_ns ? step_ns - (since_ns + span->offset_ns) % step_ns : UINT64_MAX);
+        piece.count = wait->count * (float)piece.weight / (float)wait->weight;
+        add_sample(export, &piece);
+    }
+}
+
 void export_span(const Span *span, const Wire__Detail *detail, Builder *builder) {
     static const Wire__Detail EVERYTHING = WIRE__DETAIL__INIT;
     g_autofree uint32_t *stacks = g_new0(uint32_t, span->n_nodes);
     g_autofree uint32_t *path = g_new(uint32_t, span->n_nodes);
     g_autofree OriginState *origins = g_new0(OriginState, span->n_origins);
     g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(BuilderLine));
-    Export export = {span, detail ? detail : &EVERYTHING, builder, TABLE_OF(uint32_t), stacks, path, origins, lines};
-    /* Samples are first added up within their segment, where a stack is a number. Most have one set of labels. */
-    g_autofree Sum *sums = g_new0(Sum, span->n_samples + 1);
-    g_autofree uint32_t *first_numbers = g_new0(uint32_t, span->n_nodes);
-    Table numbers = TABLE_OF(uint32_t);
-    uint32_t n_sums = 0;
+    g_autoptr(GArray) sums = g_array_sized_new(FALSE, FALSE, sizeof(Sum), span->n_samples);
+    g_autofree uint32_t *first_sums = g_new0(uint32_t, span->n_nodes);
+    Export export = {span, detail ? detail : &EVERYTHING, builder, TABLE_OF(uint32_t), stacks, path, origins, lines, sums, first_sums, TABLE_OF(uint32_t)};
 
     SPAN_FOREACH (span, sample) {
-        uint32_t labels = labels_of(&export, sample);
-        uint32_t *number = &first_numbers[sample->node];
-
-        if (*number && sums[*number].labels != labels)
-            number = table_add(&numbers, (uint64_t)sample->node << 32 | labels);
-        if (!*number) {
-            *number = ++n_sums;
-            sums[n_sums] = (Sum){sample->node, labels};
-        }
-        sums[*number].count += sample->count;
-        sums[*number].weight += sample->weight;
+        if (span->cut_until_ns)
+            add_wait(&export, sample);
+        else
+            add_sample(&export, sample);
     }
-    for (uint32_t i = 1; i <= n_sums; i++)
-        export_sum(&export, sums[i]);
+    for (guint i = 0; i < sums->len; i++)
+        export_sum(&export, g_array_index(sums, Sum, i));
     for (uint32_t i = 0; i < span->n_origins; i++)
         if (origins[i].weight && span->segment->origins[i]->program)
             builder_vote(builder, export_module(&export, span->segment->origins[i]->program), origins[i].weight);
-    table_clear(&numbers, NULL);
+    table_clear(&export.further_sums, NULL);
     table_clear(&export.ids, NULL);
 }

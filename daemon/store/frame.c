@@ -99,10 +99,10 @@ void frame_keep_promise(Frame *frame, Function *function) {
     function_unref(atomic_exchange(&frame->lines[0].function, function_ref(function)));
 }
 
-Frame *frame_new_label(Module *module, const char *key, const char *text) {
+Frame *frame_new_label(Module *module, const char *key, const char *text, uint32_t number) {
     g_autoptr(Function) function = function_new(text, NULL, key, true);
 
-    return frame_new(module, 0, &(Line){function, 0}, 1);
+    return frame_new(module, 0, &(Line){function, number}, 1);
 }
 
 Frame *frame_ref(Frame *frame) {

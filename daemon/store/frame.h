@@ -72,8 +72,8 @@ Frame *frame_new_plain(Module *module, const char *name, bool is_named);
 Frame *frame_new_promised(Module *module);
 void frame_keep_promise(Frame *frame, Function *function);
 
-/* `module` is one of LABEL_MODULE. */
-Frame *frame_new_label(Module *module, const char *key, const char *text);
+/* `module` is one of LABEL_MODULE. With an empty text, the label is the number. */
+Frame *frame_new_label(Module *module, const char *key, const char *text, uint32_t number);
 
 static inline bool frame_is_label(const Frame *frame) {
     return !frame->module->has_offsets && strcmp(frame->module->path, LABEL_MODULE) == 0;

@@ -16,5 +16,7 @@ int span_visit(Span span, const Query *query, Visitor visitor) {
         has_any |= has_origin[i] = selector_matches(&query->selector, span.segment->origins[i]);
     span.has_origin = has_origin;
     span.times = query->times;
+    span.cut_since_ns = query_since_ns(query, span.offset_ns);
+    span.cut_until_ns = query->cut_ns ? MAX(query->cut_ns - span.offset_ns, 1) : 0;
     return has_any ? visitor.visit(visitor.context, &span) : 0;
 }

@@ -12,6 +12,7 @@ typedef struct {
     int64_t until_ns;
     int64_t offset_ns;  /* from the time of a sample since this boot to that */
     const Table *times; /* if not NULL, only those with these times of their own */
+    int64_t cut_ns;     /* if not 0, samples last as long as they weigh, and count from `since_ns` up to here */
 } Query;
 
 typedef struct {
@@ -24,6 +25,9 @@ typedef struct {
     uint64_t until_ns;
     const Table *times;
     const bool *has_origin;
+    uint64_t cut_since_ns; /* as a query's `cut_ns` */
+    uint64_t cut_until_ns;
+    bool is_held;
 } Span;
 
 /* Returns a negative errno to end the visit. */

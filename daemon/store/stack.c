@@ -26,3 +26,13 @@ Frame *stack_hold(Stack *stack, Frame *frame) {
     g_ptr_array_add(stack->held, frame);
     return frame;
 }
+
+void stack_replace_leaves(Stack *stack, uint32_t n_leaves, Frame *frame) {
+    uint32_t n_added = frame && (n_leaves || !stack_is_full(stack));
+
+    stack->n_frames -= n_leaves;
+    memmove(stack->frames + n_added, stack->frames + n_leaves, stack->n_frames * sizeof(Frame *));
+    if (n_added)
+        stack->frames[0] = frame;
+    stack->n_frames += n_added;
+}

@@ -23,6 +23,9 @@ void stack_reset(Stack *stack);
 /* Takes over a reference until the next reset, and returns the frame. */
 Frame *stack_hold(Stack *stack, Frame *frame);
 
+/* `frame` may be NULL, to put nothing in their place. */
+void stack_replace_leaves(Stack *stack, uint32_t n_leaves, Frame *frame);
+
 static inline bool stack_is_full(const Stack *stack) {
     return stack->n_frames >= MAX_STACK_FRAMES;
 }

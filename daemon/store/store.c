@@ -17,6 +17,8 @@ enum {
 struct Store {
     GMutex lock;
     GQueue segments;
+    GQueue held;
+    Stack *stack; /* for those that are held */
     StorePrecision precision;
     uint64_t n_added;
     size_t limit_bytes;
@@ -41,6 +43,7 @@ void store_free(Store *store) {
     if (!store)
         return;
     g_queue_clear_full(&store->segments, (GDestroyNotify)segment_unref);
+    stack_free(store->stack);
     g_mutex_clear(&store->lock);
     g_free(store);
 }
@@ -62,8 +65,7 @@ static void drop_oldest(Store *store, Counter counter) {
     segment_unref(segment);
 }
 
-void store_add(Store *store, Sample sample, Origin *origin, const Stack *stack) {
-    LOCK_SCOPE(&store->lock);
+static void add(Store *store, Sample sample, Origin *origin, const Stack *stack) {
     Segment *segment = g_queue_peek_tail(&store->segments);
 
     if (!segment || !segment_has_room(segment) || sample.time_ns > segment->first_ns + MAX_SEGMENT_NS) {
@@ -85,6 +87,58 @@ void store_add(Store *store, Sample sample, Origin *origin, const Stack *stack) 
         drop_oldest(store, COUNTER_SAMPLES_EVICTED);
 }
 
+void store_add(Store *store, Sample sample, Origin *origin, const Stack *stack) {
+    LOCK_SCOPE(&store->lock);
+
+    add(store, sample, origin, stack);
+}
+
+static void add_held(Store *to, Store *from, const Held *held) {
+    from->stack = from->stack ? from->stack : stack_new();
+    held_copy_stack(held, from->stack);
+    add(to, held->sample, held->origin, from->stack);
+}
+
+static void settle(Store *store, Held *held) {
+    g_queue_unlink(&store->held, &held->link);
+    add_held(store, store, held);
+    held_free(held);
+}
+
+void store_hold(Store *store, Held **held, Sample sample, Origin *origin, const Stack *stack) {
+    LOCK_SCOPE(&store->lock);
+
+    if (*held && held_is_same(*held, origin, stack) && held_prolong(*held, sample))
+        return;
+    if (*held)
+        settle(store, *held);
+    *held = held_new(sample, origin, stack);
+    g_queue_push_tail_link(&store->held, &(*held)->link);
+}
+
+bool store_prolong(Store *store, Held *held, Sample sample) {
+    LOCK_SCOPE(&store->lock);
+
+    return held && held_prolong(held, sample);
+}
+
+void store_settle(Store *store, Held **held) {
+    if (!*held)
+        return;
+    LOCK_SCOPE(&store->lock);
+    settle(store, g_steal_pointer(held));
+}
+
+Store *store_split(Store *store) {
+    Store *settled = store_new(store->precision, store->counters);
+    LOCK_SCOPE(&store->lock);
+
+    settled->segments = store->segments;
+    g_queue_init(&store->segments);
+    store->state.size_bytes = 0;
+    return settled;
+}
+
 void store_expire(Store *store, uint64_t before_ns) {
     LOCK_SCOPE(&store->lock);
 
@@ -102,20 +156,32 @@ static void clear_span(void *span) {
     segment_unref(((Span *)span)->segment);
 }
 
+static void append_spans(GArray *spans, const Store *store, uint64_t number, Span like) {
+    for (const GList *link = store->segments.head; link; link = link->next) {
+        Segment *segment = link->data;
+        if (segment->n_before + segment->n_samples <= number || segment->last_ns < like.since_ns ||
+            segment->first_ns >= like.until_ns)
+            continue;
+        like.segment = segment_ref(segment);
+        like.n_samples = segment->n_samples;
+        like.n_nodes = segment->n_nodes;
+        like.n_origins = segment->n_origins;
+        g_array_append_val(spans, like);
+    }
+}
+
 static GArray *take_spans(Store *store, uint64_t number, uint64_t since_ns, uint64_t until_ns) {
     GArray *spans = g_array_new(FALSE, FALSE, sizeof(Span));
 
     g_array_set_clear_func(spans, clear_span);
-    for (const GList *link = store->segments.head; link; link = link->next) {
-        Segment *segment = link->data;
-
-        if (segment->n_before + segment->n_samples > number && segment->last_ns >= since_ns &&
-            segment->first_ns < until_ns)
-            g_array_append_vals(spans,
-                                &(Span){segment_ref(segment), segment->n_samples, segment->n_nodes, segment->n_origins,
-                                        .since_ns = since_ns, .until_ns = until_ns},
-                                1);
-    }
+    append_spans(spans, store, number, (Span){.since_ns = since_ns, .until_ns = until_ns});
+    if (!store->held.length)
+        return spans;
+    Store *moment = store_new(store->precision, store->counters);
+    for (const GList *link = store->held.head; link; link = link->next)
+        add_held(moment, store, link->data);
+    append_spans(spans, moment, 0, (Span){.since_ns = since_ns, .until_ns = until_ns, .is_held = true});
+    store_free(moment);
     return spans;
 }
 

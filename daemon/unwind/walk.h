@@ -18,7 +18,8 @@
     X(32_BIT, "32-bit code") \
     X(JAVA_FRAME, "unknown Java frame") \
     X(CODE_GONE, "JIT code gone") \
-    X(STALLED, "read stalled")
+    X(STALLED, "read stalled") \
+    X(WOKE, "woke while read")
 
 typedef enum {
     STEP_CALLER,

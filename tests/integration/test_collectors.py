@@ -66,7 +66,7 @@ class Fleet:
         return self.rig.directory / example
 
     def start(self, *command):
-        self.rig.spawn(*self.within, *command, cwd=self.rig.directory, stdout=None)
+        return self.rig.spawn(*self.within, *command, cwd=self.rig.directory, stdout=None)
 
     def get(self, url, **parameters):
         command = [*self.within, "curl", "-sf", "--noproxy", "*", f"{url}?{urllib.parse.urlencode(parameters)}"]
@@ -147,8 +147,9 @@ def test_alloy_and_pyroscope(fleet, figure):
     fleet.start(pyroscope, "-usage-stats.enabled=false", "-self-profiling.disable-push")
     ready = [*fleet.within, "curl", "-sf", "--noproxy", "*", "http://127.0.0.1:4040/ready"]
     wait_for(lambda: time.sleep(1) or subprocess.run(ready, capture_output=True).returncode == 0, 180)
-    fleet.start(alloy, "run", "--disable-reporting", fleet.configure("profd.alloy"))
+    agent = fleet.start(alloy, "run", "--disable-reporting", fleet.configure("profd.alloy"))
     time.sleep(ALLOY_ROUND_SECONDS)
+    assert agent.poll() is None
     truth = fleet.work()
     time.sleep(ALLOY_ROUND_SECONDS)
     check_cpu(figure, truth, lambda service: weights_of("process_cpu:cpu:nanoseconds:cpu:nanoseconds", service))

@@ -70,6 +70,7 @@ def test_costly_probes_come_off(rig):
     print(file=child.stdin)
     wait_for(lambda: "over 1%" in "".join(row["note"] for row in rig.json("ps")["rows"]))
     wait_for(lambda: not rig.has_breakpoints(child.pid))
+    assert f"process {child.pid} has no allocation samples" in rig.ask("top", "--kind", "alloc").stderr
 
 
 def test_obstacles_are_explained(idle_rig):

@@ -21,6 +21,7 @@ typedef struct {
     CodeCache *cache;
     Methods *methods;
     JavaSites *sites;
+    JavaLocks *locks;
     uint64_t call_stub_return;
     uint64_t retry_ns;
     uint64_t next_try_ns;
@@ -39,6 +40,7 @@ static Runtime *probe(Process *process) {
 static void free_hotspot(Runtime *runtime) {
     HotSpot *hotspot = (HotSpot *)runtime;
 
+    java_locks_free(hotspot->locks);
     java_sites_free(hotspot->sites);
     methods_free(hotspot->methods);
     code_cache_free(hotspot->cache);
@@ -79,14 +81,14 @@ bool hotspot_make_precise(Runtime *runtime, Process *process) {
     return true;
 }
 
-static bool is_ready(HotSpot *hotspot, const Walk *walk) {
+static bool is_ready(HotSpot *hotspot, Process *process, uint64_t time_ns) {
     if (hotspot->jvm)
         return true;
-    if (walk->record->time_ns < hotspot->next_try_ns)
+    if (time_ns < hotspot->next_try_ns)
         return false;
     hotspot->retry_ns = MIN(2 * hotspot->retry_ns + RETRY_NS, MAX_RETRY_NS);
     hotspot->next_try_ns = clock_now_ns() + hotspot->retry_ns;
-    return open_jvm(hotspot, walk->process);
+    return open_jvm(hotspot, process);
 }
 
 /*
@@ -121,7 +123,7 @@ static void begin_sample(HotSpot *hotspot, uint64_t time_ns) {
 static Step step(Runtime *runtime, Walk *walk) {
     HotSpot *hotspot = (HotSpot *)runtime;
 
-    if (!is_ready(hotspot, walk)) {
+    if (!is_ready(hotspot, walk->process, walk->record->time_ns)) {
         runtime->max_delay_ns = JIT_DELAY_NS;
         return STEP_PASS;
     }
@@ -136,6 +138,19 @@ Frame *hotspot_name_class(Runtime *runtime, uint64_t address) {
     HotSpot *hotspot = (HotSpot *)runtime;
 
     return hotspot->methods ? methods_name_class(hotspot->methods, address) : NULL;
+}
+
+JavaLocks *hotspot_locks(Runtime *runtime, Process *process) {
+    HotSpot *hotspot = (HotSpot *)runtime;
+    uint64_t now_ns = clock_now_ns();
+
+    if (!is_ready(hotspot, process, now_ns))
+        return NULL;
+    Jvm *jvm = hotspot->jvm;
+    jvm->memory.since_ns = now_ns;
+    if (!hotspot->locks && vm_load(&jvm->memory, 0, jvm->layout.call_stub_return))
+        hotspot->locks = java_locks_new(jvm);
+    return hotspot->locks;
 }
 
 const RuntimeType HOTSPOT_RUNTIME = {.probe = probe, .free = free_hotspot, .step = step};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime.h"
+#include "java_locks.h"
 
 extern const RuntimeType HOTSPOT_RUNTIME;
 
@@ -13,3 +14,6 @@ bool hotspot_make_precise(Runtime *runtime, Process *process);
 
 /* The class at an address, for a sample that has just been walked, as a frame of LABEL_MODULE. NULL if unknown. */
 Frame *hotspot_name_class(Runtime *runtime, uint64_t address);
+
+/* Its locks as they are from now on, or NULL if the JVM cannot be read yet. */
+JavaLocks *hotspot_locks(Runtime *runtime, Process *process);

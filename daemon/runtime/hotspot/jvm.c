@@ -68,6 +68,12 @@ char *jvm_read_symbol(Jvm *jvm, uint64_t symbol) {
                   : NULL;
 }
 
+char *jvm_read_constant(Jvm *jvm, uint64_t pool, uint64_t index) {
+    return index ? jvm_read_symbol(jvm,
+                                   vm_load_word(&jvm->memory, pool + jvm->layout.pool_bytes + index * sizeof(uint64_t)))
+                 : NULL;
+}
+
 uint32_t jvm_decode_number(const Jvm *jvm, Cursor *stream) {
     uint32_t excluded = jvm->version >= FIRST_WITHOUT_ZERO_BYTES;
     uint32_t sum = 0;

@@ -29,6 +29,8 @@ bool jvm_flag_is_on(Jvm *jvm, const char *name);
 
 /* The text of a Symbol, as UTF-8. NULL if it cannot be read. */
 char *jvm_read_symbol(Jvm *jvm, uint64_t symbol);
+/* The same for one in a constant pool. */
+char *jvm_read_constant(Jvm *jvm, uint64_t pool, uint64_t index);
 
 /* A number in the JVM's compressed streams (UNSIGNED5). */
 uint32_t jvm_decode_number(const Jvm *jvm, Cursor *stream);

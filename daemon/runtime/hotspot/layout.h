@@ -74,6 +74,35 @@
     X(class_source_file, false, 2, "InstanceKlass::_source_file_name_index") \
     X(class_name, true, 8, "Klass::_name") \
     X(class_loader, false, 8, "Klass::_class_loader_data", "InstanceKlass::_class_loader_data") \
+    X(class_super, false, 8, "Klass::_super") \
+    X(class_pool, false, 8, "InstanceKlass::_constants") \
+    X(class_field_stream, false, 8, "InstanceKlass::_fieldinfo_stream") \
+    X(class_fields, false, 8, "InstanceKlass::_fields") \
+    X(class_n_fields, false, 2, "InstanceKlass::_java_fields_count") \
+    X(narrow_base, false, 8, "CompressedOops::_base", "CompressedOops::_narrow_oop._base", "Universe::_narrow_oop._base") \
+    X(narrow_shift, false, 4, "CompressedOops::_shift", "CompressedOops::_narrow_oop._shift", "Universe::_narrow_oop._shift") \
+    X(narrow_class_base, false, 8, "CompressedKlassPointers::_base", "CompressedKlassPointers::_narrow_klass._base", "Universe::_narrow_klass._base") \
+    X(narrow_class_shift, false, 4, "CompressedKlassPointers::_shift", "CompressedKlassPointers::_narrow_klass._shift", "Universe::_narrow_klass._shift") \
+    X(thread_list, false, 8, "Threads::_thread_list", "ThreadsSMRSupport::_java_thread_list") \
+    X(n_threads, false, 4, "Threads::_number_of_threads") \
+    X(list_length, false, 4, "ThreadsList::_length") \
+    X(list_threads, false, 8, "ThreadsList::_threads") \
+    X(thread_next, false, 8, "JavaThread::_next") \
+    X(thread_system, false, 8, "Thread::_osthread", "JavaThread::_osthread") \
+    X(thread_id, false, 4, "OSThread::_thread_id") \
+    X(thread_object, false, 8, "JavaThread::_threadObj") \
+    X(thread_mounted, false, 8, "JavaThread::_vthread") \
+    X(thread_pending, false, 8, "JavaThread::_current_pending_monitor", "Thread::_current_pending_monitor") \
+    X(thread_waiting, false, 8, "JavaThread::_current_waiting_monitor", "Thread::_current_waiting_monitor") \
+    X(thread_stack_top, false, 8, "Thread::_stack_base", "JavaThread::_stack_base") \
+    X(thread_stack_bytes, false, 8, "Thread::_stack_size", "JavaThread::_stack_size") \
+    X(thread_owner_id, false, 8, "JavaThread::_monitor_owner_id") \
+    X(thread_lock_stack, false, 8, "JavaThread::_lock_stack") \
+    X(lock_stack_top, false, 4, "LockStack::_top") \
+    X(lock_stack_base, false, 8, "LockStack::_base[0]") \
+    X(monitor_object, false, 8, "ObjectMonitor::_object") \
+    X(monitor_owner, false, 8, "ObjectMonitor::_owner") \
+    X(monitor_stack_locker, false, 8, "ObjectMonitor::_stack_locker") \
     X(symbol_length, true, 2, "Symbol::_length") \
     X(symbol_body, true, 1, "Symbol::_body")
 

@@ -171,12 +171,6 @@ static Method *new_with_lines(Jvm *jvm, uint64_t table) {
     return method;
 }
 
-static char *read_constant(Jvm *jvm, uint64_t pool, uint64_t index) {
-    return index ? jvm_read_symbol(jvm,
-                                   vm_load_word(&jvm->memory, pool + jvm->layout.pool_bytes + index * sizeof(uint64_t)))
-                 : NULL;
-}
-
 /* The class of a constant pool. Those that are read for a settled sample are kept until the next unloading. */
 static const Class *find_class(Methods *methods, uint64_t pool) {
     Jvm *jvm = methods->jvm;
@@ -194,7 +188,7 @@ static const Class *find_class(Methods *methods, uint64_t pool) {
     clear_class(class);
     *class = (Class){
         .name = java_name_of_class(name),
-        .file = read_constant(jvm, pool,
+        .file = jvm_read_constant(jvm, pool,
                               vm_load(memory, pool, layout->pool_source_file) |
                                   vm_load(memory, holder, layout->class_source_file)),
         .loader = vm_load(memory, holder, layout->class_loader),
@@ -215,8 +209,8 @@ static Method *read_method(Methods *methods, uint64_t address) {
 
     if (!class)
         return NULL;
-    g_autofree char *own_name = read_constant(jvm, pool, field_get(constants, layout->const_name));
-    g_autofree char *signature = read_constant(jvm, pool, field_get(constants, layout->const_signature));
+    g_autofree char *own_name = jvm_read_constant(jvm, pool, field_get(constants, layout->const_name));
+    g_autofree char *signature = jvm_read_constant(jvm, pool, field_get(constants, layout->const_signature));
     if (!own_name || !signature || *signature != '(')
         return NULL;
     g_autofree char *name = g_strconcat(class->name, ".", own_name, NULL);
@@ -303,7 +297,7 @@ Frame *methods_name_class(Methods *methods, uint64_t address) {
         if (!name || !is_settled)
             return NULL;
         frame_unref(known->frame);
-        known->frame = frame_new_label(methods->class_module, "class", name);
+        known->frame = frame_new_label(methods->class_module, "class", name, 0);
     }
     known->epoch = methods->epoch - !is_settled;
     return known->frame;
