@@ -24,7 +24,7 @@ if(PROFD_SANITIZE)
 endif()
 
 find_package(PkgConfig REQUIRED)
-foreach(package glib-2.0 gnutls jansson libbpf libelf liblzma libmicrohttpd libprotobuf-c libsystemd libzstd
+foreach(package capstone glib-2.0 gnutls jansson libbpf libdw libelf liblzma libmicrohttpd libprotobuf-c libsystemd libzstd
                 ncursesw smartcols sqlite3 zlib)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
@@ -88,9 +88,14 @@ add_executable(profd daemon/main.c)
 target_link_libraries(profd server)
 
 add_layer(client client proto PkgConfig::jansson PkgConfig::ncursesw PkgConfig::smartcols PkgConfig::zlib)
-add_layer(gateway client/gateway client PkgConfig::gnutls PkgConfig::libmicrohttpd)
+add_layer(analysis client/analysis client)
+add_layer(gateway client/gateway analysis PkgConfig::gnutls PkgConfig::libmicrohttpd)
 add_executable(profctl client/main.c)
 target_link_libraries(profctl gateway)
+
+add_layer(inspect inspect binary PkgConfig::capstone PkgConfig::jansson PkgConfig::libdw)
+add_executable(profd-inspect inspect/main.c)
+target_link_libraries(profd-inspect inspect)
 
 include(packaging/install.cmake)
 

@@ -11,6 +11,7 @@ typedef enum {
     /* The timeline. */
     KIND_PROCESS,
     KIND_JVM,
+    KIND_MEMORY,
     KIND_LOSS,
     N_KINDS,
 } KindId;

@@ -3,9 +3,11 @@
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <sys/resource.h>
 
 #include "descriptor.h"
 #include "message.h"
+#include "clock.h"
 
 static G_NORETURN void become_command(int gate_fd, char **command, bool spares_stdout) {
     char go;
@@ -36,6 +38,7 @@ int child_release(Child *child) {
     scoped_fd gate_fd = g_steal_fd(&child->gate_fd);
     int error;
 
+    child->released_ns = clock_now_ns();
     send(gate_fd, "", 1, MSG_NOSIGNAL);
     if (read(gate_fd, &error, sizeof error) == sizeof error)
         return message_fail(-ECHILD, "cannot run %s: %s", child->name, g_strerror(error));
@@ -43,12 +46,15 @@ int child_release(Child *child) {
 }
 
 int child_finish(Child *child) {
+    struct rusage usage = {0};
     int status = 0;
 
     descriptor_close(&child->gate_fd);
     descriptor_close(&child->pidfd);
     if (child->pid)
-        waitpid(child->pid, &status, 0);
+        wait4(child->pid, &status, 0, &usage);
+    child->cpu_ns = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_SECOND +
+                    (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
     child->pid = 0;
     if (WIFEXITED(status) && WEXITSTATUS(status))
         return message_fail(-ECHILD, "%s exited with status %d", child->name, WEXITSTATUS(status));

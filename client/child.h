@@ -3,12 +3,16 @@
 
 #include <stdbool.h>
 #include <sys/types.h>
+#include <stdint.h>
 
 typedef struct {
     const char *name;
     pid_t pid; /* 0 if there is none */
     int pidfd;
     int gate_fd; /* negative once it is released */
+    uint64_t released_ns;
+    uint64_t wall_ns; /* until its end was noticed */
+    uint64_t cpu_ns;  /* with the children that it has waited for, once it is finished */
 } Child;
 
 #define CHILD_NONE ((Child){.pidfd = -1, .gate_fd = -1})

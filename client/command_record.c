@@ -35,9 +35,11 @@ static const Format *choose_format(const char *name, const char *path) {
 int command_record(char **argv, const char *summary) {
     g_autofree char *given_path = NULL;
     g_autofree char *format_name = NULL;
+    gboolean wants_lines = false;
     const GOptionEntry options[] = {
         TEXT_OPTION("output", 'o', &given_path, "Write here, or to standard output for - (profile.pb.gz)", "FILE"),
         TEXT_OPTION("format", 0, &format_name, "pprof or folded (by the file's ending, or else pprof)", "FORMAT"),
+        {"lines", 0, 0, G_OPTION_ARG_NONE, &wants_lines, "Add the lines and inlined functions of native code", NULL},
         G_OPTION_ENTRY_NULL,
     };
     g_auto(Question) question = {0};
@@ -59,6 +61,7 @@ int command_record(char **argv, const char *summary) {
     if (r < 0)
         return r;
 
+    question.wants_lines = wants_lines;
     r = source_open(&source, &question, to_stdout);
     if (r >= 0) {
         g_autoptr(GBytes) bytes = format->encode(source.profile, source.value_index);

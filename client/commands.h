@@ -3,6 +3,11 @@
 
 int command_top(char **argv, const char *summary);
 int command_record(char **argv, const char *summary);
+int command_tree(char **argv, const char *summary);
+int command_annotate(char **argv, const char *summary);
+int command_diff(char **argv, const char *summary);
+int command_compare(char **argv, const char *summary);
+int command_diagnose(char **argv, const char *summary);
 int command_ps(char **argv, const char *summary);
 int command_status(char **argv, const char *summary);
 int command_serve(char **argv, const char *summary);

@@ -17,8 +17,7 @@ static void add_frame(FrameNames *names, GHashTable *numbers, const char *name, 
 
 static void add_location(FrameNames *names, GHashTable *numbers, const Profile *profile,
                          const Pprof__Location *location, bool by_line) {
-    const Pprof__Mapping *mapping = location->mapping ? profile->message->mappings[location->mapping - 1] : NULL;
-    const char *module = mapping ? basename(profile_text(profile, mapping->file)) : "";
+    const char *module = basename(profile_module(profile, location));
 
     for (size_t i = 0; i < location->n_lines; i++) {
         const Pprof__Function *function = profile->message->functions[location->lines[i]->function - 1];
@@ -31,7 +30,7 @@ static void add_location(FrameNames *names, GHashTable *numbers, const Profile *
         add_frame(names, numbers, with_line ? with_line : *name ? name : "[unknown]", module);
     }
     if (!location->n_lines) {
-        uint64_t offset = mapping ? location->address - mapping->start + mapping->offset : location->address;
+        uint64_t offset = profile_offset(profile, location);
         g_autofree char *name = g_strdup_printf("%s%s0x%" G_GINT64_MODIFIER "x", module, *module ? "+" : "", offset);
 
         add_frame(names, numbers, name, module);
@@ -44,9 +43,10 @@ FrameNames *frame_names_new(const Profile *profile, bool by_line) {
     FrameNames *names = g_new(FrameNames, 1);
 
     *names = (FrameNames){g_array_new(FALSE, FALSE, sizeof(FrameName)), g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-                          g_new0(uint32_t, n_locations + 1), g_string_chunk_new(1 << 16)};
+                          g_new0(uint32_t, n_locations + 1), g_new(uint8_t, n_locations + 1), g_string_chunk_new(1 << 16)};
     for (size_t i = 0; i < n_locations; i++) {
         add_location(names, numbers, profile, profile->message->locations[i], by_line);
+        names->tiers[i] = tier_of_module(profile_module(profile, profile->message->locations[i]));
         names->starts[i + 1] = names->numbers->len;
     }
     return names;
@@ -59,16 +59,30 @@ void frame_names_free(FrameNames *names) {
     g_array_unref(names->numbers);
     g_string_chunk_free(names->texts);
     g_free(names->starts);
+    g_free(names->tiers);
     g_free(names);
 }
 
-void frame_names_stack(const FrameNames *names, const Pprof__Sample *sample, GArray *stack) {
+static size_t count_frames(const FrameNames *names, const Pprof__Sample *sample) {
     size_t depth = 0;
 
     for (size_t i = 0; i < sample->n_locations; i++)
         depth += names->starts[sample->locations[i]] - names->starts[sample->locations[i] - 1];
-    uint32_t *next = (uint32_t *)g_array_set_size(stack, depth)->data;
+    return depth;
+}
+
+void frame_names_stack(const FrameNames *names, const Pprof__Sample *sample, GArray *stack) {
+    uint32_t *next = (uint32_t *)g_array_set_size(stack, count_frames(names, sample))->data;
+
     for (size_t i = 0; i < sample->n_locations; i++)
         for (uint32_t at = names->starts[sample->locations[i] - 1]; at < names->starts[sample->locations[i]]; at++)
             *next++ = g_array_index(names->numbers, uint32_t, at);
+}
+
+void frame_names_kinds(const FrameNames *names, const Pprof__Sample *sample, GArray *kinds) {
+    char *next = g_array_set_size(kinds, count_frames(names, sample))->data;
+
+    for (const uint64_t *id = sample->locations; id < sample->locations + sample->n_locations; id++)
+        for (uint32_t n_left = names->starts[*id] - names->starts[*id - 1]; n_left--;)
+            *next++ = (char)(n_left ? KIND_OF_INLINED : names->tiers[*id - 1]);
 }

@@ -6,6 +6,7 @@
 #include "descriptor.h"
 #include "message.h"
 #include "proc_status.h"
+#include "companion.h"
 
 #define UNREADABLE "cannot read the daemon's answer (is that profd's socket, and of this version?)"
 
@@ -29,14 +30,6 @@ int link_open(Link *link, const Question *question) {
     return link->fd >= 0
                ? 0
                : explain(link->fd, question, "start profd, or profile without it: sudo profctl top --seconds 5");
-}
-
-static char *find_daemon(void) {
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *directory = g_path_get_dirname(self ? self : "/");
-    g_autofree char *beside = g_build_filename(directory, "profd", NULL);
-
-    return access(beside, X_OK) == 0 ? g_steal_pointer(&beside) : g_build_filename(directory, "../sbin/profd", NULL);
 }
 
 static int add_scope(GPtrArray *arguments, const Question *question, pid_t only_pid) {
@@ -69,12 +62,12 @@ static int start_private(Link *link, const Question *question, pid_t only_pid) {
     g_autoptr(GError) error = NULL;
     int fds[2];
 
-    g_ptr_array_add(arguments, find_daemon());
+    g_ptr_array_add(arguments, companion_find("profd", "../sbin"));
     g_ptr_array_add(arguments, g_strdup_printf("--connection=%d", PRIVATE_FD));
     g_ptr_array_add(arguments, g_strdup("--set=history=off"));
-    if (!question->kind || question->kind->id != KIND_ALLOC || question->is_native)
+    if (question->kind ? question->kind->id != KIND_ALLOC || question->is_native : !question->wants_every_kind)
         g_ptr_array_add(arguments, g_strdup("--set=jvm.alloc=off"));
-    if (!question->kind || question->kind->id != KIND_FAULTS)
+    if (question->kind ? question->kind->id != KIND_FAULTS : !question->wants_every_kind)
         g_ptr_array_add(arguments, g_strdup("--set=faults=off"));
     int r = add_scope(arguments, question, only_pid);
     if (r < 0)

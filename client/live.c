@@ -7,6 +7,8 @@
 #include "clock.h"
 #include "message.h"
 #include "source.h"
+#include "summary.h"
+#include "tree_view.h"
 
 enum {
     REFRESH_MS = 1000,
@@ -20,7 +22,7 @@ enum {
 static const int WINDOWS_SECONDS[] = {DEFAULT_WINDOW_SECONDS, 5, 600};
 
 typedef struct {
-    const Question *question;
+    Question question;
     Source source;
     Ranking ranking;
     GString *filter;
@@ -29,15 +31,19 @@ typedef struct {
     bool is_paused;
     unsigned window;
     int first_row;
+    int chosen_row;
+    char *chosen; /* its name, if it is a function */
+    GRegex *opened; /* the function whose callers and callees are shown, or NULL */
     uint64_t due_ns;
 } Live;
 
 static int fetch(Live *live) {
-    Wire__Query query = question_query(live->question);
+    Wire__Query query = question_query(&live->question);
 
     if (live->window)
         query.since_ns = (int64_t)(clock_read_ns(CLOCK_REALTIME) - WINDOWS_SECONDS[live->window] * NS_PER_SECOND);
     g_clear_pointer(&live->message, g_free);
+    live->question.wants_lines = live->ranking.grouping->by_line;
     int r = source_query(&live->source, &query);
     live->due_ns = clock_now_ns() + REFRESH_MS * NS_PER_MS;
     return r;
@@ -48,24 +54,47 @@ static void draw_line(int y, const char *text, attr_t attributes) {
     mvchgat(y, 0, -1, attributes, 0, NULL);
 }
 
-static void draw(Live *live) {
-    int height = MAX(LINES - HEADER_LINES - FOOTER_LINES, 1);
-
+static char *format_ranking(Live *live, int height, char **ret_summary) {
+    live->first_row = CLAMP(live->first_row, live->chosen_row - height + 1, live->chosen_row);
     live->ranking.filter = live->filter->str;
     live->ranking.limit = live->first_row + height;
     g_autoptr(json_t) report = ranking_report(&live->ranking, live->source.profile, live->source.value_index);
     json_t *rows = json_object_get(report, "rows");
+    const json_t *chosen = json_array_get(rows, live->chosen_row = MAX(MIN(live->chosen_row, (int)json_array_size(rows) - 1), 0));
+
+    g_free(live->chosen);
+    live->chosen = chosen && live->ranking.grouping == GROUPINGS ? g_strdup(sheet_string(chosen, "name")) : NULL;
     live->first_row = MAX((int)json_array_size(rows) - height, 0);
-    g_autofree char *summary = ranking_format_summary(report);
+    *ret_summary = summary_format(report);
     for (int i = 0; i < live->first_row; i++)
         json_array_remove(rows, 0);
-    g_autofree char *table = ranking_format_table(report);
+    return ranking_format_table(report);
+}
+
+static char *format_calls(Live *live, char **ret_summary) {
+    g_autoptr(json_t) report =
+        tree_view_report(live->source.profile, live->source.value_index, (TreeShape){false, live->opened}, DEFAULT_MIN_PERCENT);
+    g_autofree char *text = tree_view_format(report);
+    const char *first = text, *end;
+
+    *ret_summary = summary_format(report);
+    for (live->first_row = 0; live->first_row < live->chosen_row && (end = strchr(first, '\n')) && end[1]; first = end + 1)
+        live->first_row++;
+    live->chosen_row = live->first_row;
+    return g_strdup(first);
+}
+
+static void draw(Live *live) {
+    int height = MAX(LINES - HEADER_LINES - FOOTER_LINES, 1);
+    g_autofree char *summary = NULL;
+    g_autofree char *table = live->opened ? format_calls(live, &summary) : format_ranking(live, height, &summary);
     g_auto(GStrv) lines = g_strsplit(table, "\n", -1);
     g_autofree char *filter = g_utf8_make_valid(live->filter->str, -1);
     g_autofree char *footer =
+        live->opened ? g_strdup("q quit  Esc back  arrows scroll") :
         live->is_typing || *filter
             ? g_strdup_printf("Filter: %s%s", filter, live->is_typing ? "_" : "   (Esc clears it, q quits)")
-            : g_strdup_printf("q quit  / filter  s/t/n sort: self/total/name  b by  w window  space %s",
+            : g_strdup_printf("q quit  Enter calls  / filter  s/t/n sort  b by  w window  space %s",
                               live->is_paused ? "resume" : "pause");
 
     erase();
@@ -76,7 +105,7 @@ static void draw(Live *live) {
                                                          : "No samples yet.",
               A_NORMAL);
     for (int i = 0; lines[i] && i <= height; i++)
-        draw_line(HEADER_LINES - 1 + i, lines[i], i ? A_NORMAL : A_REVERSE);
+        draw_line(HEADER_LINES - 1 + i, lines[i], live->opened ? A_NORMAL : !i ? A_REVERSE : i - 1 == live->chosen_row - live->first_row ? A_BOLD | A_UNDERLINE : A_NORMAL);
     draw_line(LINES - 1, footer, A_REVERSE);
     refresh();
 }
@@ -93,9 +122,22 @@ static void type_key(Live *live, int key) {
     }
 }
 
+static void toggle_calls(Live *live) {
+    g_autofree char *escaped = live->chosen && !live->opened ? g_regex_escape_string(live->chosen, -1) : NULL;
+    g_autofree char *whole = escaped ? g_strconcat("^", escaped, "$", NULL) : NULL;
+
+    if (!whole && !live->opened)
+        return;
+    g_clear_pointer(&live->opened, g_regex_unref);
+    live->opened = whole ? g_regex_new(whole, G_REGEX_RAW, 0, NULL) : NULL;
+    live->first_row = live->chosen_row = 0;
+}
+
 /* False to quit. */
 static bool press_key(Live *live, int key) {
-    if (key == ESCAPE) {
+    if ((key == ESCAPE && live->opened) || ((key == '\n' || key == KEY_ENTER) && !live->is_typing)) {
+        toggle_calls(live);
+    } else if (key == ESCAPE) {
         g_string_truncate(live->filter, 0);
         live->is_typing = false;
     } else if (live->is_typing) {
@@ -104,13 +146,14 @@ static bool press_key(Live *live, int key) {
         live->ranking.sort = key == 's' ? SORT_SELF : key == 't' ? SORT_TOTAL : SORT_NAME;
     } else if (key == 'b') {
         live->ranking.grouping = live->ranking.grouping[1].name ? live->ranking.grouping + 1 : GROUPINGS;
+        live->due_ns = 0;
     } else if (key == 'w') {
         live->window = (live->window + 1) % G_N_ELEMENTS(WINDOWS_SECONDS);
         live->due_ns = 0;
     } else if (key == KEY_UP || key == KEY_DOWN || key == KEY_PPAGE || key == KEY_NPAGE) {
         int distance = key == KEY_UP || key == KEY_DOWN ? 1 : LINES - HEADER_LINES - FOOTER_LINES;
 
-        live->first_row = MAX(live->first_row + (key == KEY_UP || key == KEY_PPAGE ? -distance : distance), 0);
+        live->chosen_row = MAX(live->chosen_row + (key == KEY_UP || key == KEY_PPAGE ? -distance : distance), 0);
     } else {
         live->is_typing = key == '/';
         live->is_paused ^= key == ' ';
@@ -144,7 +187,7 @@ static int interact(Live *live) {
 
 int live_run(const Question *question, Ranking ranking) {
     g_autoptr(GString) filter = g_string_new(NULL);
-    Live live = {.question = question, .source = SOURCE_NONE, .ranking = ranking, .filter = filter};
+    Live live = {*question, source_make(&live.question), ranking, filter};
 
     int r = link_open_any(&live.source.link, question, 0);
     if (r >= 0)
@@ -160,5 +203,7 @@ int live_run(const Question *question, Ranking ranking) {
     if (r < 0 && live.message)
         message_print("%s", live.message);
     g_free(live.message);
+    g_free(live.chosen);
+    g_clear_pointer(&live.opened, g_regex_unref);
     return source_close(&live.source, r);
 }

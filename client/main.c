@@ -15,6 +15,11 @@ static const struct {
     const char *summary;
 } COMMANDS[] = {
     {"top", command_top, "Show the hottest functions, threads or processes"},
+    {"tree", command_tree, "Show who calls whom, or with --focus, one function's callers and callees"},
+    {"annotate", command_annotate, "Show a function's source lines or instructions, each with its share"},
+    {"diff", command_diff, "Show what rose and fell between two windows, processes or files"},
+    {"compare", command_compare, "Run two commands in turn, and say whether and why one is faster"},
+    {"diagnose", command_diagnose, "List what looks wrong, with the evidence and the next command"},
     {"record", command_record, "Write a profile to a file"},
     {"ps", command_ps, "List the processes that have samples, and how good those are"},
     {"threads", command_threads, "Show every thread of a process with its stack, its locks and any deadlock"},

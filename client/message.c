@@ -6,8 +6,11 @@
 
 static _Thread_local char **diversion;
 
-void message_divert(char **holder) {
+char **message_divert(char **holder) {
+    char **before = diversion;
+
     diversion = holder;
+    return before;
 }
 
 void message_print(const char *format, ...) {

@@ -20,5 +20,5 @@ void message_print(const char *format, ...) G_GNUC_PRINTF(1, 2);
 #define message_usage(...) message_fail(-EUSAGE, __VA_ARGS__)
 
 /* While a screen is up or a request is answered, keeps only this thread's last message, in `*holder`. NULL prints them
- * again. */
-void message_divert(char **holder);
+ * again. Returns the holder from before. */
+char **message_divert(char **holder);

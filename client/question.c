@@ -16,12 +16,12 @@ enum {
 /* As they were typed. */
 typedef struct {
     char **pids;
-    char *tid, *comm, *unit, *container, *since, *until, *kind, *seconds, *frequency, *budget;
+    char *tid, *comm, *unit, *container, *since, *until, *kind, *seconds, *frequency, *budget, *focus, *ignore, *hide;
 } Texts;
 
 static void texts_clear(Texts *texts) {
     char *all[] = {texts->tid,   texts->comm, texts->unit,    texts->container, texts->since,
-                   texts->until, texts->kind, texts->seconds, texts->frequency, texts->budget};
+                   texts->until, texts->kind, texts->seconds, texts->frequency, texts->budget, texts->focus, texts->ignore, texts->hide};
 
     g_strfreev(texts->pids);
     for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
@@ -31,6 +31,8 @@ static void texts_clear(Texts *texts) {
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Texts, texts_clear)
 
 void question_clear(Question *question) {
+    sieve_clear(&question->sieve);
+    g_strfreev(question->arguments);
     g_free(question->socket);
     g_free(question->cgroup);
     g_free(question->input);
@@ -147,6 +149,14 @@ static int read_budget(char *text, Question *question) {
     return question_parse_number("--budget", text, 1, 100, &question->budget_percent);
 }
 
+static int read_sieve(const Texts *texts, Sieve *sieve) {
+    int r = sieve_parse("--focus", texts->focus, &sieve->focus);
+
+    if (r >= 0)
+        r = sieve_parse("--ignore", texts->ignore, &sieve->ignore);
+    return r < 0 ? r : sieve_parse("--hide", texts->hide, &sieve->hide);
+}
+
 static int check_agreement(const Question *question) {
     bool is_past = question->since_ns || question->until_ns;
 
@@ -187,16 +197,19 @@ static void add_options(GOptionContext *context, Asks asks, Texts *texts, Questi
          TEXT_OPTION("since", 0, &texts->since, "From this time: 90s, 2h, 14:05, or a date and time", "TIME")},
         {ASKS_PAST, TEXT_OPTION("until", 0, &texts->until, "Up to this time", "TIME")},
         {ASKS_PROFILE, TEXT_OPTION("seconds", 0, &texts->seconds, "From now on, for this long", "N")},
-        {ASKS_PROFILE,
+        {ASKS_SAMPLES,
          TEXT_OPTION("frequency", 0, &texts->frequency, "Samples a second, with --seconds or a command", "HZ")},
-        {ASKS_PROFILE, TEXT_OPTION("kind", 0, &texts->kind, "What to weigh: cpu, wall, lock, alloc, live or faults", "KIND")},
-        {ASKS_PROFILE,
+        {ASKS_SAMPLES, TEXT_OPTION("kind", 0, &texts->kind, "What to weigh: cpu, wall, lock, alloc, live or faults", "KIND")},
+        {ASKS_SAMPLES,
          {"native", 0, 0, G_OPTION_ARG_NONE, &question->is_native, "In a JVM, malloc's memory and not the Java heap's",
           NULL}},
         {ASKS_PROFILE,
          TEXT_OPTION("budget", 0, &texts->budget, "How much of the window probes may cost a thread (10)", "PERCENT")},
         {ASKS_PROFILE,
          TEXT_OPTION("input", 'i', &question->input, "Read a pprof file instead, or - for standard input", "FILE")},
+        {ASKS_SAMPLES, TEXT_OPTION("focus", 0, &texts->focus, "Only stacks with a frame that matches", "REGEX")},
+        {ASKS_SAMPLES, TEXT_OPTION("ignore", 0, &texts->ignore, "Only stacks with none that does", "REGEX")},
+        {ASKS_SAMPLES, TEXT_OPTION("hide", 0, &texts->hide, "Leave out the frames that match", "REGEX")},
         {ASKS_JSON, {"json", 0, 0, G_OPTION_ARG_NONE, &question->wants_json, "Print JSON", NULL}},
         {0, TEXT_OPTION("socket", 0, &question->socket, "The daemon's socket, not PROFD_SOCKET or " DEFAULT_SOCKET_PATH,
                         "PATH")},
@@ -208,15 +221,17 @@ static void add_options(GOptionContext *context, Asks asks, Texts *texts, Questi
 }
 
 int question_parse(char **argv, const char *summary, Asks asks, const GOptionEntry *own, Question *question) {
-    g_autoptr(GOptionContext) context = g_option_context_new(asks & ASKS_PROFILE ? "[-- COMMAND...]" : NULL);
+    bool takes_command = (asks & ASKS_PROFILE) == ASKS_PROFILE;
+    g_autofree char *usage = g_strjoin(" ", question->usage ? question->usage : "", takes_command ? "[-- COMMAND...]" : "", NULL);
+    g_autoptr(GOptionContext) context = g_option_context_new(g_strstrip(usage));
     g_autofree char *name = g_strconcat("profctl ", argv[0], NULL);
     g_autoptr(GError) error = NULL;
     g_auto(Texts) texts = {0};
     int argc = 0;
 
-    *question = (Question){.selection = WIRE__SELECTION__INIT};
+    *question = (Question){question->usage, .selection = WIRE__SELECTION__INIT};
     question->selection.comm = question->selection.unit = question->selection.container = NULL;
-    while (argv[argc] && !(g_str_equal(argv[argc], "--") && (asks & ASKS_PROFILE)))
+    while (argv[argc] && !(g_str_equal(argv[argc], "--") && takes_command))
         argc++;
     question->command = argv[argc] ? argv + argc + 1 : NULL;
     g_set_prgname(name);
@@ -226,9 +241,11 @@ int question_parse(char **argv, const char *summary, Asks asks, const GOptionEnt
     add_options(context, asks, &texts, question);
     if (!g_option_context_parse(context, &argc, &argv, &error))
         return message_usage("%s (see %s --help)", error->message, name);
-    if (argc > 1)
+    argv[argc] = NULL;
+    question->arguments = g_strdupv(argv + 1);
+    if (argc > 1 && !question->usage)
         return message_usage("unexpected argument '%s' (%ssee %s --help)", argv[1],
-                             asks & ASKS_PROFILE ? "a command goes after --, and a file after -i; " : "", name);
+                             takes_command ? "a command goes after --, and a file after -i; " : "", name);
     if (!question->socket) {
         const char *path = getenv("PROFD_SOCKET");
 
@@ -242,7 +259,22 @@ int question_parse(char **argv, const char *summary, Asks asks, const GOptionEnt
         r = read_budget(texts.budget, question);
     if (r >= 0)
         r = read_whose(&texts, question);
-    return r < 0 ? r : check_agreement(question);
+    if (r >= 0)
+        r = read_sieve(&texts, &question->sieve);
+    return r < 0 || !takes_command ? r : check_agreement(question);
+}
+
+void question_set_detail(Question *question, Wire__Detail *detail) {
+    detail->no_stacks &= !sieve_is_given(&question->sieve);
+    question->detail = detail;
+}
+
+int64_t question_length_ns(const Question *question) {
+    int64_t until_ns = question->until_ns ? question->until_ns : (int64_t)clock_read_ns(CLOCK_REALTIME);
+
+    return question->duration_ns ? question->duration_ns
+           : question->since_ns  ? MAX(until_ns - question->since_ns, 1)
+                                 : DEFAULT_WINDOW_SECONDS * (int64_t)NS_PER_SECOND;
 }
 
 Wire__Query question_query(const Question *question) {

@@ -3,16 +3,21 @@
 
 #include "framing.h"
 #include "kind.h"
+#include "sieve.h"
 
 /* Which of them a command takes. All take --socket. */
 typedef enum {
     ASKS_WHOSE = 1 << 0,
     ASKS_PAST = 1 << 1,
-    ASKS_PROFILE = 1 << 2, /* --kind, --seconds, --frequency, -i and a command */
-    ASKS_JSON = 1 << 3,
+    ASKS_SAMPLES = 1 << 2,                /* --kind, --frequency and the sieve */
+    ASKS_PROFILE = ASKS_SAMPLES | 1 << 3, /* and --seconds, -i and a command */
+    ASKS_JSON = 1 << 4,
+    ASKS_REPORT = ASKS_WHOSE | ASKS_PAST | ASKS_PROFILE | ASKS_JSON,
 } Asks;
 
 typedef struct {
+    const char *usage; /* set it beforehand if the command takes arguments that are no options */
+    char **arguments;
     char *socket;
     gboolean wants_json;
     Wire__Selection selection;
@@ -26,7 +31,11 @@ typedef struct {
     unsigned frequency_hz;
     gboolean is_native;
     unsigned budget_percent;
-    Wire__Detail *detail; /* what the report needs, or NULL for everything */
+    Sieve sieve;
+    /* What the report needs. */
+    Wire__Detail *detail; /* NULL for everything */
+    gboolean wants_lines; /* of native code */
+    bool wants_every_kind;
 } Question;
 
 void question_clear(Question *question);
@@ -50,6 +59,12 @@ static inline bool question_needs_probes(const Question *question) {
 static inline bool question_is_recording(const Question *question) {
     return question->duration_ns || question->command || (question_needs_probes(question) && !question->input);
 }
+
+/* Borrows the detail, and adds what the question itself needs. */
+void question_set_detail(Question *question, Wire__Detail *detail);
+
+/* Of its window, if that is known beforehand, and else of the usual one. */
+int64_t question_length_ns(const Question *question);
 
 /* It borrows from the question. */
 Wire__Query question_query(const Question *question);

@@ -1,219 +1,178 @@
 #include "ranking.h"
 
-#include "amount.h"
-#include "frame_names.h"
-#include "sorted.h"
-#include "table.h"
-#include "text.h"
-#include "tier.h"
+#include <stdio.h>
 
-const Grouping GROUPINGS[] = {
-    {"function", BY_FRAME},
-    {"line", BY_FRAME, .by_line = true},
-    {"tier", BY_TIER},
-    {"class", BY_LABELS, .labels = {"class"}},
-    {"thread", BY_LABELS, .labels = {"pid", "started_ms", "tid", "thread"}},
-    {"process", BY_LABELS, .labels = {"pid", "started_ms", "comm"}},
-    {"container", BY_LABELS, .labels = {"container_id", "pod", "container"}},
-    {"unit", BY_LABELS, .labels = {"unit"}},
-    {NULL},
+#include "amount.h"
+#include "margin.h"
+#include "message.h"
+#include "sorted.h"
+#include "summary.h"
+#include "question.h"
+
+enum {
+    MAX_PARTS_PRINTED = 4
 };
 
 typedef struct {
-    const char *name;
-    const char *module;
-    const Pprof__Sample *example; /* has the row's labels */
+    uint32_t number;
     int64_t self;
     int64_t total;
-    int64_t objects;    /* as `self` */
-    size_t counted_for; /* the last sample in the total, plus one */
+    int64_t objects; /* as `self` */
 } Row;
 
-static void add_by_frame(GArray *rows, const FrameNames *names, const Profile *profile, int value_index) {
-    g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+typedef struct {
+    const Ranking *ranking;
+    const Profile *profile;
+    int value_index;
+    Tally *tally;
+    double whole;
+    double n_samples;
+} Report;
 
-    for (guint i = 0; i < names->names->len; i++) {
-        const FrameName *name = &g_array_index(names->names, FrameName, i);
+static int parse_sort(const char *name, SortKey *ret) {
+    static const char *const NAMES[] = {[SORT_SELF] = "self", [SORT_TOTAL] = "total", [SORT_NAME] = "name"};
 
-        g_array_append_vals(rows, &(Row){.name = name->name, .module = name->module}, 1);
-    }
+    for (*ret = 0; *ret < G_N_ELEMENTS(NAMES); (*ret)++)
+        if (!name || g_ascii_strcasecmp(name, NAMES[*ret]) == 0)
+            return 0;
+    return message_usage("cannot sort by '%s' (--sort takes self, total, name)", name);
+}
+
+int ranking_parse(const char *by, const char *sort, const char *limit, bool is_json, Ranking *ranking) {
+    *ranking = (Ranking){.limit = is_json ? 0 : DEFAULT_ROWS};
+    int r = grouping_parse(by, &ranking->grouping);
+    if (r >= 0)
+        r = parse_sort(sort, &ranking->sort);
+    return r >= 0 && limit ? question_parse_number("--limit", limit, 0, INT_MAX, &ranking->limit) : r;
+}
+
+static GArray *add_up(const Report *report) {
+    const Profile *profile = report->profile;
+    int objects_index = MAX(profile_find_type(profile, "alloc_objects"), profile_find_type(profile, "inuse_objects"));
+    GArray *rows = g_array_new(FALSE, TRUE, sizeof(Row));
+
     for (size_t i = 0; i < profile->message->n_samples; i++) {
-        int64_t value = profile->message->samples[i]->values[value_index];
-
-        frame_names_stack(names, profile->message->samples[i], stack);
-        for (guint depth = 0; depth < stack->len; depth++) {
-            Row *row = &g_array_index(rows, Row, g_array_index(stack, uint32_t, depth));
-
-            row->self = profile_add(row->self, depth ? 0 : value);
-            row->total = profile_add(row->total, row->counted_for > i ? 0 : value);
-            row->counted_for = i + 1;
-        }
+        const int64_t *values = profile->message->samples[i]->values;
+        const GArray *counted = tally_rows_of(report->tally, profile->message->samples[i]);
+        const uint32_t *numbers = (const uint32_t *)counted->data;
+        if (!counted->len)
+            continue;
+        Row *all = (Row *)g_array_set_size(rows, tally_count(report->tally))->data;
+        all[*numbers].self += values[report->value_index];
+        all[*numbers].objects += objects_index < 0 ? 0 : values[objects_index];
+        for (guint depth = 0; depth < counted->len; depth++)
+            all[numbers[depth]].total += values[report->value_index];
     }
-}
-
-static void add_by_labels(GArray *rows, const Grouping *grouping, const Profile *profile, int value_index) {
-    Table numbers = TABLE_OF(guint);
-
-    for (size_t i = 0; i < profile->message->n_samples; i++) {
-        const Pprof__Sample *sample = profile->message->samples[i];
-        const Pprof__Label *label = NULL;
-        uint64_t hash = 0;
-
-        for (const char *const *key = grouping->labels; *key; key++) {
-            label = profile_label(profile, sample, *key);
-            hash = table_mix(table_mix(hash, label ? label->number : 0), label ? label->text : 0);
-        }
-        guint *number = table_add(&numbers, hash);
-        if (!*number) {
-            Row row = {.name = label ? profile_text(profile, label->text) : "[none]", .example = sample};
-
-            *number = g_array_append_val(rows, row)->len;
-        }
-        Row *row = &g_array_index(rows, Row, *number - 1);
-        row->self = row->total = profile_add(row->self, sample->values[value_index]);
-    }
-    table_clear(&numbers, NULL);
-}
-
-static void add_by_tier(GArray *rows, const Profile *profile, int value_index) {
-    const Pprof__Profile *message = profile->message;
-
-    for (Tier tier = 0; tier < N_TIERS; tier++)
-        g_array_append_vals(rows, &(Row){.name = TIERS[tier].name}, 1);
-    for (size_t i = 0; i < message->n_samples; i++) {
-        const Pprof__Sample *sample = message->samples[i];
-        uint64_t mapping = sample->n_locations ? message->locations[sample->locations[0] - 1]->mapping : 0;
-        Tier tier =
-            mapping ? tier_of_module(profile_text(profile, message->mappings[mapping - 1]->file)) : TIER_UNKNOWN;
-        Row *row = &g_array_index(rows, Row, tier);
-
-        row->self = row->total = profile_add(row->self, sample->values[value_index]);
-    }
-}
-
-/* The same rows in the same order, whichever values are added up. */
-static GArray *make_rows(const Grouping *grouping, const FrameNames *names, const Profile *profile, int value_index) {
-    GArray *rows = g_array_new(FALSE, FALSE, sizeof(Row));
-
-    if (grouping->type == BY_FRAME)
-        add_by_frame(rows, names, profile, value_index);
-    else if (grouping->type == BY_TIER)
-        add_by_tier(rows, profile, value_index);
-    else
-        add_by_labels(rows, grouping, profile, value_index);
+    for (guint i = 0; i < rows->len; i++)
+        g_array_index(rows, Row, i).number = i;
     return rows;
 }
 
-static int compare_rows(const void *a, const void *b, void *sort_key) {
-    SortKey sort = *(const SortKey *)sort_key;
+static int compare_rows(const void *a, const void *b, void *context) {
+    const Report *report = context;
+    SortKey sort = report->ranking->sort;
     const Row *first = a, *second = b;
     int by_self = SORTED_COMPARE(second->self, first->self);
     int by_total = SORTED_COMPARE(second->total, first->total);
     int order = sort == SORT_NAME ? 0 : sort == SORT_SELF ? 2 * by_self + by_total : 2 * by_total + by_self;
 
-    return order ? order : strcmp(first->name, second->name);
+    /* There can be a million stacks of the same weight, whose names are long. */
+    if (order || (sort != SORT_NAME && report->ranking->grouping->type == BY_STACK))
+        return order;
+    return strcmp(tally_name(report->tally, first->number), tally_name(report->tally, second->number));
 }
 
-static json_t *describe_row(const Row *row, const Grouping *grouping, const Profile *profile, int64_t whole) {
-    json_t *object = json_pack("{so sI so}", "name", sheet_text(row->name), "self", (json_int_t)row->self,
-                               "self_percent", sheet_percent((double)row->self, (double)whole));
+static void add_share(const Report *report, json_t *object, const char *const keys[3], int64_t weight) {
+    json_object_set_new(object, keys[0], json_integer(weight));
+    json_object_set_new(object, keys[1], sheet_percent((double)weight, report->whole));
+    if (report->n_samples >= 0)
+        json_object_set_new(object, keys[2],
+                            sheet_percent(margin_of_share((double)weight / MAX(report->whole, 1), report->n_samples), 1));
+}
 
+static json_t *describe_row(const Report *report, const Row *row) {
+    const Grouping *grouping = report->ranking->grouping;
+    json_t *object = json_pack("{so}", "name", sheet_text(tally_name(report->tally, row->number)));
+
+    add_share(report, object, (const char *[]){"self", "self_percent", "self_margin_percent"}, row->self);
     if (row->objects)
         json_object_set_new(object, "objects", json_integer(row->objects));
     if (grouping->type == BY_FRAME) {
-        json_object_set_new(object, "total", json_integer(row->total));
-        json_object_set_new(object, "total_percent", sheet_percent((double)row->total, (double)whole));
-        json_object_set_new(object, "module", sheet_text(row->module));
+        add_share(report, object, (const char *[]){"total", "total_percent", "total_margin_percent"}, row->total);
+        json_object_set_new(object, "module", sheet_text(tally_module(report->tally, row->number)));
     }
     for (const char *const *key = grouping->labels; key[0] && key[1]; key++) {
-        const Pprof__Label *label = profile_label(profile, row->example, *key);
-
-        json_object_set_new(object, *key, label ? sheet_label(profile, label) : json_null());
+        const Pprof__Label *label = profile_label(report->profile, tally_example(report->tally, row->number), *key);
+        json_object_set_new(object, *key, label ? sheet_label(report->profile, label) : json_null());
     }
     return object;
 }
 
-static int64_t sum_values(const Profile *profile, int value_index) {
-    int64_t sum = 0;
+/* Each part is the table of a profile that has only the row's samples. */
+static void add_parts(const Report *report, GPtrArray *samples, json_t *object) { // NOLINT(misc-no-recursion)
+    Pprof__Profile message = *report->profile->message;
 
-    for (size_t i = 0; i < profile->message->n_samples; i++)
-        sum = profile_add(sum, profile->message->samples[i]->values[value_index]);
-    return sum;
+    message.samples = (Pprof__Sample **)samples->pdata;
+    message.n_samples = samples->len;
+    for (const char *const *key = report->ranking->grouping->parts; *key; key++) {
+        Grouping by_part = {*key, BY_LABELS, .labels = {*key}};
+        g_autoptr(json_t) part = ranking_report(&(Ranking){&by_part}, &(Profile){&message}, report->value_index);
+        json_object_set(object, *key, json_object_get(part, "rows"));
+    }
 }
 
-json_t *ranking_report(const Ranking *ranking, const Profile *profile, int value_index) {
-    const Grouping *grouping = ranking->grouping;
-    g_autoptr(FrameNames) names = grouping->type == BY_FRAME ? frame_names_new(profile, grouping->by_line) : NULL;
-    g_autoptr(GArray) rows = make_rows(grouping, names, profile, value_index);
-    const Pprof__ValueType *type = profile->message->sample_types[value_index];
-    int64_t whole = sum_values(profile, value_index);
-    int count_index = profile_find_type(profile, "samples");
-    int objects_index = MAX(profile_find_type(profile, "alloc_objects"), profile_find_type(profile, "inuse_objects"));
-    json_t *shown = json_array();
+/* Of arrays of samples, by row. */
+static GPtrArray *deal_out(const Report *report) {
+    GPtrArray *by_row = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+
+    while (by_row->len < tally_count(report->tally))
+        g_ptr_array_add(by_row, g_ptr_array_new());
+    for (size_t i = 0; i < report->profile->message->n_samples; i++) {
+        Pprof__Sample *sample = report->profile->message->samples[i];
+        g_ptr_array_add(by_row->pdata[g_array_index(tally_rows_of(report->tally, sample), uint32_t, 0)], sample);
+    }
+    return by_row;
+}
+
+json_t *ranking_report(const Ranking *ranking, const Profile *profile, int value_index) { // NOLINT(misc-no-recursion)
+    g_autoptr(Tally) tally = tally_new(ranking->grouping, profile);
+    json_t *object = summary_report(profile, value_index), *shown = json_array();
+    Report report = {ranking, profile, value_index, tally, (double)sheet_number(object, "total"), margin_count_samples(profile)};
+    g_autoptr(GArray) rows = add_up(&report);
+    g_autoptr(GPtrArray) samples = *ranking->grouping->parts ? deal_out(&report) : NULL;
     json_int_t n_rows = 0;
 
-    g_autoptr(GArray) counts = objects_index < 0 ? NULL : make_rows(grouping, names, profile, objects_index);
-    for (guint i = 0; counts && i < rows->len; i++)
-        g_array_index(rows, Row, i).objects = g_array_index(counts, Row, i).self;
-    g_array_sort_with_data(rows, compare_rows, (void *)&ranking->sort);
+    g_array_sort_with_data(rows, compare_rows, &report);
     for (guint i = 0; i < rows->len; i++) {
         const Row *row = &g_array_index(rows, Row, i);
-
-        if ((!row->total && !row->self) || (ranking->filter && !strcasestr(row->name, ranking->filter)))
+        if ((!row->total && !row->self) ||
+            (ranking->filter && *ranking->filter && !strcasestr(tally_name(tally, row->number), ranking->filter)) ||
+            (n_rows++ >= ranking->limit && ranking->limit))
             continue;
-        if (n_rows++ < ranking->limit || !ranking->limit)
-            json_array_append_new(shown, describe_row(row, grouping, profile, whole));
+        json_t *described = describe_row(&report, row);
+        if (samples)
+            add_parts(&report, samples->pdata[row->number], described);
+        json_array_append_new(shown, described);
     }
-    return json_pack("{ss ss ss sI so* sI sI sI so}", "by", grouping->name, "type", profile_text(profile, type->type),
-                     "unit", profile_text(profile, type->unit), "total", (json_int_t)whole, "samples",
-                     count_index < 0 ? NULL : json_integer(sum_values(profile, count_index)), "time_ns",
-                     (json_int_t)profile->message->time_nanos, "duration_ns",
-                     (json_int_t)profile->message->duration_nanos, "row_count", n_rows, "rows", shown);
-}
-
-Wire__Detail ranking_detail(const Ranking *ranking) {
-    const Grouping *grouping = ranking->grouping;
-    Wire__Detail detail = WIRE__DETAIL__INIT;
-
-    detail.only_labels = true;
-    detail.labels = (char **)grouping->labels;
-    detail.n_labels = g_strv_length(detail.labels);
-    detail.no_lines = !grouping->by_line;
-    detail.no_stacks = grouping->type == BY_LABELS;
-    return detail;
-}
-
-static const char *text_of(const json_t *report, const char *key) {
-    return json_string_value(json_object_get(report, key));
-}
-
-char *ranking_format_summary(const json_t *report) {
-    g_autofree char *total = amount_format(sheet_number(report, "total"), text_of(report, "unit"));
-    g_autofree char *duration = amount_format(sheet_number(report, "duration_ns"), "nanoseconds");
-    g_autoptr(GString) summary = g_string_new(NULL);
-    size_t n_shown = json_array_size(json_object_get(report, "rows"));
-
-    g_string_printf(summary, "%s: %s", text_of(report, "type"), total);
-    if (sheet_number(report, "duration_ns"))
-        g_string_append_printf(summary, " in %s", duration);
-    if (json_object_get(report, "samples"))
-        g_string_append_printf(summary, ", from %lld samples", sheet_number(report, "samples"));
-    if ((json_int_t)n_shown < sheet_number(report, "row_count"))
-        g_string_append_printf(summary, "; %zu of %lld rows", n_shown, sheet_number(report, "row_count"));
-    return text_harmless(summary->str);
+    json_object_update_new(object, json_pack("{ss sI so}", "by", ranking->grouping->name, "row_count", n_rows, "rows", shown));
+    return object;
 }
 
 char *ranking_format_table(const json_t *report) {
-    g_autofree char *title = g_ascii_strup(text_of(report, "by"), -1);
-    const char *unit = text_of(report, "unit");
+    g_autofree char *title = g_ascii_strup(sheet_string(report, "by"), -1);
+    const char *unit = sheet_string(report, "unit");
     const Column columns[] = {
         {"self_percent", "SELF%"},
+        {"self_margin_percent", "+-", MARGIN},
         {"self", "SELF", unit},
         {"total_percent", "TOTAL%"},
+        {"total_margin_percent", "+-", MARGIN},
         {"total", "TOTAL", unit},
         {"objects", "OBJECTS"},
         {"pid", "PID"},
         {"tid", "TID"},
+        {"holder_tid", "TID"},
+        {"class", "CLASS"},
         {"container_id", "ID", .max_length = SHORT_ID_LENGTH},
         {"pod", "POD"},
         {"module", "MODULE", .max_length = 20},
@@ -222,4 +181,56 @@ char *ranking_format_table(const json_t *report) {
     };
 
     return sheet_format(columns, json_object_get(report, "rows"));
+}
+
+static void print_share(const json_t *row, const char *unit, const char *what) {
+    g_autofree char *amount = amount_format(sheet_number(row, "self"), unit);
+    g_autofree char *margin = json_object_get(row, "self_margin_percent")
+                                  ? g_strdup_printf(" +-%.1f", sheet_real(row, "self_margin_percent"))
+                                  : g_strdup("");
+
+    sheet_print_line("%.1f%%%s  %s%s", sheet_real(row, "self_percent"), margin, amount, what);
+}
+
+static void print_stack(const json_t *row, const char *unit) {
+    g_auto(GStrv) frames = g_strsplit(sheet_string(row, "name"), STACK_SEPARATOR, -1);
+
+    print_share(row, unit, "");
+    for (char **frame = frames; *frame; frame++)
+        sheet_print_line("    %s", *frame);
+}
+
+static void print_parts(const char *title, const json_t *parts) {
+    for (size_t i = 0; i < MIN(json_array_size(parts), MAX_PARTS_PRINTED); i++)
+        sheet_print_line("    %-10s %3.0f%%  %s", i ? "" : title, sheet_real(json_array_get(parts, i), "self_percent"),
+                         sheet_string(json_array_get(parts, i), "name"));
+    if (json_array_size(parts) > MAX_PARTS_PRINTED)
+        printf("%21sand %zu more\n", "", json_array_size(parts) - MAX_PARTS_PRINTED);
+}
+
+static void print_holder(const json_t *row, const char *unit) {
+    json_int_t tid = sheet_number(row, "holder_tid");
+    g_autofree char *number = tid ? g_strdup_printf(" (%lld)", tid) : g_strdup("");
+    g_autofree char *what =
+        g_strdup_printf(" for %s, held by %s%s", sheet_string(row, "class"), sheet_string(row, "name"), number);
+
+    print_share(row, unit, what);
+    print_parts("blocking", json_object_get(row, "waiter"));
+    if (tid)
+        print_parts("meanwhile", json_object_get(row, "holder_doing"));
+}
+
+void ranking_print(const json_t *report) {
+    const char *by = sheet_string(report, "by");
+    void (*print_row)(const json_t *, const char *) =
+        g_str_equal(by, "stack") ? print_stack : g_str_equal(by, "holder") ? print_holder : NULL;
+    const json_t *rows = json_object_get(report, "rows");
+    g_autofree char *summary = summary_format(report);
+    g_autofree char *table = print_row ? NULL : ranking_format_table(report);
+
+    printf("%s\n%s%s", summary, table ? "\n" : "", table ? table : "");
+    for (size_t i = 0; print_row && i < json_array_size(rows); i++) {
+        putchar('\n');
+        print_row(json_array_get(rows, i), sheet_string(report, "unit"));
+    }
 }

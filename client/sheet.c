@@ -16,11 +16,38 @@ json_t *sheet_percent(double part, double whole) {
     return json_real(whole ? round(part / whole * 1e5) / 1e3 : 0);
 }
 
+json_t *sheet_member(json_t *object, const char *key) {
+    if (!json_object_get(object, key))
+        json_object_set_new(object, key, json_object());
+    return json_object_get(object, key);
+}
+
+json_t *sheet_sort_members(json_t *object, GCompareFunc compare) {
+    g_autoptr(GPtrArray) members = g_ptr_array_new();
+    json_t *sorted = json_array(), *member;
+    const char *key;
+
+    json_object_foreach(object, key, member)
+        g_ptr_array_add(members, member);
+    g_ptr_array_sort(members, compare);
+    for (guint i = 0; i < members->len; i++)
+        json_array_append(sorted, members->pdata[i]);
+    return sorted;
+}
+
+char *sheet_format_shares(const json_t *row) {
+    GString *text = g_string_new(NULL);
+
+    for (const char *const *key = (const char *[]){"self_percent", "total_percent", NULL}; *key; key++)
+        g_string_append_printf(text, sheet_real(row, *key) ? "%s%6.1f%%" : "%s       ", text->len ? " " : "", sheet_real(row, *key));
+    return g_string_free(text, FALSE);
+}
+
 static char *format_cell(const Column *column, const json_t *value) {
     if (json_is_integer(value))
         return amount_format(json_integer_value(value), column->unit ? column->unit : "");
     if (json_is_real(value))
-        return g_strdup_printf("%.1f%%", json_real_value(value));
+        return g_strdup_printf("%.1f%s", json_real_value(value), g_strcmp0(column->unit, MARGIN) ? "%" : "");
     if (json_is_boolean(value))
         return g_strdup(json_is_true(value) ? "yes" : "no");
     g_autofree char *text = text_harmless(json_is_string(value) ? json_string_value(value) : "");

@@ -13,6 +13,8 @@ enum {
     SHORT_ID_LENGTH = 12, /* of a container. An id is cut without a mark, since its start will do for it. */
 };
 
+#define MARGIN "margin" /* as a unit: a percentage that needs no sign */
+
 typedef struct {
     const char *key; /* NULL ends a list of columns */
     const char *title;
@@ -31,12 +33,25 @@ static inline json_int_t sheet_number(const json_t *object, const char *key) {
     return json_integer_value(json_object_get(object, key));
 }
 
+static inline double sheet_real(const json_t *object, const char *key) {
+    return json_number_value(json_object_get(object, key));
+}
+
 /* Empty if the object has no such text. */
 static inline const char *sheet_string(const json_t *object, const char *key) {
     const char *text = json_string_value(json_object_get(object, key));
 
     return text ? text : "";
 }
+
+/* The object under a key, which is added if it is not there. */
+json_t *sheet_member(json_t *object, const char *key);
+
+/* An array of an object's values. `compare` gets pointers to them. */
+json_t *sheet_sort_members(json_t *object, GCompareFunc compare);
+
+/* A row's `self_percent` and `total_percent`, or blanks, in columns of a fixed width. */
+char *sheet_format_shares(const json_t *row);
 
 json_t *sheet_percent(double part, double whole);
 

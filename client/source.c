@@ -11,12 +11,20 @@
 #include "message.h"
 #include "pprof_file.h"
 #include "progress.h"
+#include "native_lines.h"
 
 enum {
     COMMAND_FREQUENCY_HZ = 499, /* so that a command of a second or two shows something */
     DEFAULT_PROBING_SECONDS = 10,
     PROGRESS_INTERVAL_MS = 100,
 };
+
+/* Lines come first, since the sieve also goes by inlined functions. */
+static void refine(const Source *source) {
+    if (source->question->wants_lines)
+        native_lines_add(source->profile);
+    sieve_apply(&source->question->sieve, source->profile);
+}
 
 static int receive_profile(Source *source) {
     Profile *profile;
@@ -27,6 +35,7 @@ static int receive_profile(Source *source) {
     profile_free(source->profile);
     source->profile = profile;
     source->value_index = profile_default_type(profile);
+    refine(source);
     return 0;
 }
 
@@ -49,36 +58,51 @@ static int wait_for_end(Source *source, uint64_t duration_ns, int signal_fd) {
         else if (has_bar)
             progress_show(clock_now_ns() - start_ns, duration_ns);
     }
+    source->child.wall_ns = clock_now_ns() - source->child.released_ns;
     if (has_bar)
         progress_hide();
     /* The terminal's signals have reached the command too. */
-    if (read(signal_fd, &caught, sizeof caught) > 0 && source->child.pid && caught.ssi_code != SI_KERNEL)
+    source->was_interrupted = read(signal_fd, &caught, sizeof caught) > 0;
+    if (source->was_interrupted && source->child.pid && caught.ssi_code != SI_KERNEL)
         kill(source->child.pid, (int)caught.ssi_signo);
     return r;
 }
 
-static int record(Source *source, const Question *question) {
+static uint64_t recording_ns(const Question *question) {
+    return question->duration_ns || question->command ? (uint64_t)question->duration_ns : DEFAULT_PROBING_SECONDS * NS_PER_SECOND;
+}
+
+int source_begin_recording(Source *source, int pidfd) {
+    const Question *question = source->question;
     Wire__Recording recording = WIRE__RECORDING__INIT;
-    Wire__Empty nothing = WIRE__EMPTY__INIT;
     g_autoptr(Wire__Response) started = NULL;
     Wire__Query query = question_query(question);
-    sigset_t signals, before;
 
     recording.selection = query.selection;
     recording.kind = query.kind;
-    recording.duration_ns = question->duration_ns || question->command
-                                ? question->duration_ns
-                                : DEFAULT_PROBING_SECONDS * (int64_t)NS_PER_SECOND;
+    recording.duration_ns = recording_ns(question);
     recording.detail = query.detail;
     recording.is_native = question->is_native;
     recording.budget_percent = question->budget_percent;
     recording.frequency_hz =
         question->frequency_hz || !question->command ? question->frequency_hz : COMMAND_FREQUENCY_HZ;
-    link_send(&source->link, REQUEST(RECORDING, recording, &recording), source->child.pidfd);
-    int r = link_receive(&source->link, WIRE__RESPONSE__BODY_STARTED, &started);
+    link_send(&source->link, REQUEST(RECORDING, recording, &recording), pidfd);
+    return link_receive(&source->link, WIRE__RESPONSE__BODY_STARTED, &started);
+}
+
+int source_end_recording(Source *source) {
+    Wire__Empty nothing = WIRE__EMPTY__INIT;
+
+    link_send(&source->link, REQUEST(STOP, stop, &nothing), -1);
+    return receive_profile(source);
+}
+
+int source_record(Source *source) {
+    sigset_t signals, before;
+    int r = source_begin_recording(source, source->child.pidfd);
+
     if (r < 0)
         return r;
-
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
@@ -86,12 +110,10 @@ static int record(Source *source, const Question *question) {
     sigprocmask(SIG_BLOCK, &signals, &before);
     scoped_fd signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     r = source->child.pid ? child_release(&source->child) : 0;
-    if (r >= 0) {
-        r = wait_for_end(source, recording.duration_ns, signal_fd);
-        link_send(&source->link, REQUEST(STOP, stop, &nothing), -1);
-    }
+    if (r >= 0)
+        r = wait_for_end(source, recording_ns(source->question), signal_fd);
     sigprocmask(SIG_SETMASK, &before, NULL);
-    return r < 0 ? r : receive_profile(source);
+    return r < 0 ? r : source_end_recording(source);
 }
 
 static int read_file(Source *source, const Question *question) {
@@ -108,7 +130,10 @@ static int read_file(Source *source, const Question *question) {
             return message_fail(-ENODATA, "%s is no profile of the kind %s (leave out --kind)", question->input,
                                 kind->name);
     }
-    return filter_by_selection(source->profile, &question->selection);
+    r = filter_by_selection(source->profile, &question->selection);
+    if (r >= 0)
+        refine(source);
+    return r;
 }
 
 /* Only the daemon knows whether a process's waits are always sampled, or its allocations, as a JVM's are. */
@@ -122,7 +147,7 @@ static int look_back(Source *source, const Question *question) {
         r = source->link.private_pid ? -EINPROGRESS : source_query(source, &query);
     if (r != -EINPROGRESS)
         return r;
-    return may_record ? record(source, question)
+    return may_record ? source_record(source)
                       : message_fail(-ENODATA, "only a JVM's allocations have a past (leave out --since and --until)");
 }
 
@@ -134,15 +159,16 @@ static int open_any(Source *source, const Question *question, bool spares_stdout
     int r = question->command ? child_fork(&source->child, question->command, spares_stdout) : 0;
     if (r >= 0)
         r = link_open_any(&source->link, question, source->child.pid);
-    return r < 0 ? r : record(source, question);
+    return r < 0 ? r : source_record(source);
 }
 
 int source_open(Source *source, const Question *question, bool spares_stdout) {
-    *source = SOURCE_NONE;
+    *source = source_make(question);
     int r = open_any(source, question, spares_stdout);
 
     if (r >= 0 && !source->profile->message->n_samples)
         message_print("there are no samples: %s",
+                      source->profile->n_sieved ? "--focus, --ignore and --hide leave none" :
                       question->input ? "the file has none that match"
                       : question->kind && question->kind->id == KIND_LIVE
                           ? "every block that was sampled has been freed"

@@ -13,12 +13,6 @@ typedef struct {
     const Pprof__Sample *sample;
 } Event;
 
-static int64_t number_of(const Profile *profile, const Pprof__Sample *sample, const char *key) {
-    const Pprof__Label *label = profile_label(profile, sample, key);
-
-    return label ? label->number : 0;
-}
-
 static int rank_of(const Event *event) {
     return g_str_equal(event->name, "start") ? 0 : g_str_equal(event->name, "exit") ? 2 : 1;
 }
@@ -52,8 +46,8 @@ static void add_process_event(json_t *rows, const Profile *profile, const Event 
     json_array_append_new(rows, row);
 }
 
-/* `latest` has each JVM's last reading. */
-static void add_jvm_event(json_t *rows, const Profile *profile, const Event *event, json_t *latest) {
+/* `latest` has each process's last reading. */
+static void add_reading(json_t *rows, const Profile *profile, const Event *event, json_t *latest) {
     const int64_t *values = event->sample->values;
 
     if (g_str_has_prefix(event->name, COLLECTION)) {
@@ -65,8 +59,8 @@ static void add_jvm_event(json_t *rows, const Profile *profile, const Event *eve
         return;
     }
     g_autofree char *process =
-        g_strdup_printf("%" G_GINT64_FORMAT " %" G_GINT64_FORMAT, number_of(profile, event->sample, "pid"),
-                        number_of(profile, event->sample, "started_ms"));
+        g_strdup_printf("%" G_GINT64_FORMAT " %" G_GINT64_FORMAT, profile_label_number(profile, event->sample, "pid"),
+                        profile_label_number(profile, event->sample, "started_ms"));
     json_t *row = json_object_get(latest, process);
     if (!row || sheet_number(row, "time_ns") != event->time_ms * (json_int_t)NS_PER_MS) {
         json_t *next = begin_row(profile, event, "reading");
@@ -101,7 +95,7 @@ static int fetch(Link *link, const Question *question, KindId kind,
         if (location && location->n_lines && sample->n_values == 2)
             g_array_append_vals(
                 events,
-                &(Event){number_of(profile, sample, "time_ms"),
+                &(Event){profile_label_number(profile, sample, "time_ms"),
                          profile_text(profile, message->functions[location->lines[0]->function - 1]->name), sample},
                 1);
     }
@@ -117,5 +111,9 @@ int timeline_fetch_processes(Link *link, const Question *question, json_t **ret)
 }
 
 int timeline_fetch_jvms(Link *link, const Question *question, json_t **ret) {
-    return fetch(link, question, KIND_JVM, add_jvm_event, ret);
+    return fetch(link, question, KIND_JVM, add_reading, ret);
+}
+
+int timeline_fetch_memory(Link *link, const Question *question, json_t **ret) {
+    return fetch(link, question, KIND_MEMORY, add_reading, ret);
 }

@@ -12,3 +12,6 @@ int timeline_fetch_processes(Link *link, const Question *question, json_t **ret)
  * the latest value of each of a JVM's figures.
  */
 int timeline_fetch_jvms(Link *link, const Question *question, json_t **ret);
+
+/* `reading`, with `private_bytes`, whenever that has changed after a page fault. */
+int timeline_fetch_memory(Link *link, const Question *question, json_t **ret);

@@ -2,7 +2,7 @@
 # Installs what a build needs on Debian 12 or later, and any further packages that are named.
 set -eu
 
-set -- bpftool build-essential clang cmake libbpf-dev libdw-dev libelf-dev libglib2.0-dev libgnutls28-dev \
+set -- bpftool build-essential clang cmake libbpf-dev libcapstone-dev libdw-dev libelf-dev libglib2.0-dev libgnutls28-dev \
     libiberty-dev libjansson-dev liblzma-dev libmicrohttpd-dev libncurses-dev libprotobuf-c-dev libsmartcols-dev \
     libsqlite3-dev libsystemd-dev libxxhash-dev libzstd-dev pkgconf protobuf-c-compiler zlib1g-dev "$@"
 

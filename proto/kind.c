@@ -11,6 +11,7 @@ const Kind KINDS[N_KINDS] = {
     {KIND_LOCK, "lock", false, {"samples", "count"}, {"delay", "nanoseconds"}, {"delay", "nanoseconds"}, .is_wait = true},
     {KIND_PROCESS, "process", true, {"events", "count"}, {"status", "count"}, {"events", "count"}, true},
     {KIND_JVM, "jvm", true, {"events", "count"}, {"value", "count"}, {"events", "count"}, true},
+    {KIND_MEMORY, "memory", true, {"events", "count"}, {"value", "bytes"}, {"events", "count"}, true},
     {KIND_LOSS, "loss", true, {"samples", "count"}, {"span", "nanoseconds"}, {"samples", "count"}, true},
 };
 

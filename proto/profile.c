@@ -155,6 +155,36 @@ const Pprof__Label *profile_label(const Profile *profile, const Pprof__Sample *s
     return NULL;
 }
 
+int64_t profile_label_number(const Profile *profile, const Pprof__Sample *sample, const char *key) {
+    const Pprof__Label *label = profile_label(profile, sample, key);
+
+    return label ? label->number : 0;
+}
+
+const char *profile_label_text(const Profile *profile, const Pprof__Sample *sample, const char *key) {
+    const Pprof__Label *label = profile_label(profile, sample, key);
+
+    return profile_text(profile, label ? label->text : 0);
+}
+
+const char *profile_module(const Profile *profile, const Pprof__Location *location) {
+    return profile_text(profile, location->mapping ? profile->message->mappings[location->mapping - 1]->file : 0);
+}
+
+uint64_t profile_offset(const Profile *profile, const Pprof__Location *location) {
+    const Pprof__Mapping *mapping = location->mapping ? profile->message->mappings[location->mapping - 1] : NULL;
+
+    return mapping ? location->address - mapping->start + mapping->offset : location->address;
+}
+
+int64_t profile_sum(const Profile *profile, int value_index) {
+    int64_t sum = 0;
+
+    for (size_t i = 0; i < profile->message->n_samples + profile->n_sieved; i++)
+        sum += profile->message->samples[i]->values[value_index];
+    return sum;
+}
+
 int profile_find_type(const Profile *profile, const char *type) {
     for (size_t i = 0; i < profile->message->n_sample_types; i++)
         if (g_str_equal(profile_text(profile, profile->message->sample_types[i]->type), type))

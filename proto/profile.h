@@ -12,6 +12,7 @@
 typedef struct {
     Pprof__Profile *message;
     Arena arena; /* holds the message */
+    size_t n_sieved; /* samples after the message's last, which a report leaves out but counts in its whole */
 } Profile;
 
 void profile_free(Profile *profile);
@@ -33,6 +34,17 @@ static inline int64_t profile_add(int64_t a, int64_t b) {
 /* The sample's label with this key, or NULL. */
 const Pprof__Label *profile_label(const Profile *profile, const Pprof__Sample *sample, const char *key);
 
+/* 0 and "" if it has none. */
+int64_t profile_label_number(const Profile *profile, const Pprof__Sample *sample, const char *key);
+const char *profile_label_text(const Profile *profile, const Pprof__Sample *sample, const char *key);
+
+/* The path of a location's file, or "", and its offset in that. */
+const char *profile_module(const Profile *profile, const Pprof__Location *location);
+uint64_t profile_offset(const Profile *profile, const Pprof__Location *location);
+
+/* The whole of one type of values. */
+int64_t profile_sum(const Profile *profile, int value_index);
+
 /* The index of the values of this type, or -1. */
 int profile_find_type(const Profile *profile, const char *type);
 
@@ -43,3 +55,9 @@ int profile_default_type(const Profile *profile);
 static inline char *profile_stamp_id(uint64_t stamp) {
     return g_strdup_printf("stamp%016" G_GINT64_MODIFIER "x", stamp);
 }
+
+/* How the build id of a JVM's compilation begins. */
+#define COMPILE_ID "compilation "
+
+/* How a comment begins that gives what a sample weighs, in a profile that has no count of them. */
+#define USUAL_WEIGHT "a sample weighs about "

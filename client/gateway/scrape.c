@@ -83,11 +83,9 @@ static int fetch(Turn *turn, const Path *path, Wire__Query *query, Profile **ret
     if (r < 0 || !path->is_blocked)
         return r;
     Pprof__Profile *message = (*ret)->message;
-    for (size_t i = 0; i < message->n_samples; i++) {
-        const Pprof__Label *state = profile_label(*ret, message->samples[i], "state");
-        if (!state || !g_str_has_prefix(profile_text(*ret, state->text), "runn"))
+    for (size_t i = 0; i < message->n_samples; i++)
+        if (!g_str_has_prefix(profile_label_text(*ret, message->samples[i], "state"), "runn"))
             message->samples[n_kept++] = message->samples[i];
-    }
     message->n_samples = n_kept;
     return 0;
 }

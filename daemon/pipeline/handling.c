@@ -99,6 +99,14 @@ static void note_obstacles(Pipeline *pipeline, const struct record *record, cons
     }
 }
 
+/* Only a process that has faults can grow. It is called without the lock. */
+static void note_memory(const Pipeline *pipeline, Target *target, uint64_t time_ns, Origin *origin) {
+    uint64_t bytes = target_weigh(target, time_ns);
+
+    if (bytes)
+        timeline_add(pipeline->timeline, KIND_MEMORY, "private_bytes", (Sample){time_ns, bytes, 1}, origin);
+}
+
 Entry *handling_find_entry(Pipeline *pipeline, const struct record *head) {
     Entry *entry = find_entry(pipeline, (pid_t)head->pid);
 
@@ -125,6 +133,8 @@ void handling_sample(Pipeline *pipeline, struct record *record, const Loan *regi
         g_autoptr(Labels) labels = places_find(census_places(pipeline->census), record->cgroups);
         target_sample(entry->target, record, bytes, lost_ns, stack);
         origin = target_origin(entry->target, record, labels);
+        if (record->kind == KIND_FAULTS)
+            note_memory(pipeline, entry->target, record->time_ns, origin);
         g_mutex_lock(&pipeline->lock);
     } while (bytes != regions->bytes);
     store_sample(pipeline, record, origin, stack);

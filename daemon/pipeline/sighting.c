@@ -101,20 +101,6 @@ void sighting_unwind(Sighting *sighting, const Scene *scene, Stack *stack) {
         sighting->state = STATE_LOCK;
 }
 
-static bool is_library(const Frame *frame, const Function *function) {
-    static const char *const MODULES[] = {"libc.so", "libc-", "libpthread", "ld-musl", "libstdc++", "[vdso]", "libjava.so",
-                                          "libnio.so", "libnet.so"};
-    static const char *const PACKAGES[] = {"java.", "jdk.", "sun.", "std::"};
-    Tier tier = tier_of_module(frame->module->path);
-    bool is_known = tier == TIER_KERNEL || tier == TIER_JVM || tier == TIER_STUB;
-
-    for (size_t i = 0; i < G_N_ELEMENTS(MODULES); i++)
-        is_known |= g_str_has_prefix(basename(frame->module->path), MODULES[i]);
-    for (size_t i = 0; i < G_N_ELEMENTS(PACKAGES); i++)
-        is_known |= g_str_has_prefix(function->name, PACKAGES[i]);
-    return is_known;
-}
-
 char *sighting_describe(const Sighting *sighting, const Stack *stack) {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     GString *text = g_string_new(STATE_NAMES[sighting->state]);
@@ -124,7 +110,7 @@ char *sighting_describe(const Sighting *sighting, const Stack *stack) {
     for (uint32_t i = leaf; i < MIN(stack->n_frames, leaf + MAX_DESCRIBED_FRAMES); i++) {
         for (uint32_t line = 0; line < stack->frames[i]->n_lines; line++) {
             const Function *function = stack->frames[i]->lines[line].function;
-            if (first_own == G_MAXUINT && !is_library(stack->frames[i], function))
+            if (first_own == G_MAXUINT && !tier_is_library(stack->frames[i]->module->path, function->name))
                 first_own = names->len;
             g_ptr_array_add(names, (char *)function->name);
         }

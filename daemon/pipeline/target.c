@@ -7,7 +7,10 @@
 #include "text_hash.h"
 #include "thread_state.h"
 
+#define WEIGHING_INTERVAL_NS NS_PER_SECOND
+
 enum {
+    NOTABLE_PART = 256, /* of its memory */
     RUNTIME_HOTSPOT = 0,
     MAX_LABELS = 3 << 11,
     MAX_ORIGINS = 3 << 11 /* most are then of threads that have ended */
@@ -131,6 +134,20 @@ Frame *target_label(Target *target, const char *key, const char *text, uint32_t 
     if (!*frame)
         *frame = frame_new_label(target->toolkit->label_module, key, text, number);
     return frame_ref(*frame);
+}
+
+uint64_t target_weigh(Target *target, uint64_t time_ns) {
+    if (time_ns < MAX(target->weighed_ns, target->process->identity.start_time_ns) + WEIGHING_INTERVAL_NS)
+        return 0;
+    g_autofree char *text = identity_load(&target->process->identity, "statm");
+    char *next = text ? strchr(text, ' ') : NULL;
+    uint64_t resident = next ? strtoull(next, &next, 10) : 0, shared = next ? strtoull(next, NULL, 10) : 0;
+    uint64_t bytes = (resident - MIN(shared, resident)) * getpagesize();
+
+    target->weighed_ns = time_ns;
+    if (MAX(bytes, target->private_bytes) - MIN(bytes, target->private_bytes) <= bytes / NOTABLE_PART)
+        return 0;
+    return target->private_bytes = bytes;
 }
 
 JavaLocks *target_java_locks(Target *target) {

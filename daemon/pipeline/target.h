@@ -28,6 +28,8 @@ typedef struct {
     Table labels;         /* frames, by a hash of what they say */
     Table whole_stacks;   /* hashes of those that have been seen at rest */
     Table epolls;
+    uint64_t weighed_ns;
+    uint64_t private_bytes; /* as it was last reported */
     const Toolkit *toolkit;
 } Target;
 
@@ -51,6 +53,9 @@ Origin *target_origin(Target *target, const struct record *record, Labels *label
 
 /* A reference to a frame of LABEL_MODULE, which as a rule is the same one for the same label. */
 Frame *target_label(Target *target, const char *key, const char *text, uint32_t number);
+
+/* Its private memory, if that is worth reporting: it is not young, and has changed since the last time. Otherwise 0. */
+uint64_t target_weigh(Target *target, uint64_t time_ns);
 
 /* NULL unless it is a JVM. */
 JavaLocks *target_java_locks(Target *target);

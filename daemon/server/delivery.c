@@ -28,9 +28,19 @@ static int send_parts(Delivery *delivery, bool is_ending) {
     }
 }
 
+static bool counts_samples(const Kind *kind) {
+    return kind->is_timeline || g_str_equal(kind->count.type, "samples");
+}
+
 static int add_span(void *context, const Span *span) {
     Delivery *delivery = context;
 
+    SPAN_FOREACH (span, sample) {
+        if (counts_samples(delivery->kind))
+            break;
+        delivery->weight += (double)sample->weight;
+        delivery->squares += (double)sample->weight * (double)sample->weight;
+    }
     export_span(span, delivery->detail, delivery->builder);
     return send_parts(delivery, false);
 }
@@ -44,6 +54,10 @@ int delivery_end(Delivery *delivery, int64_t since_ns, int64_t until_ns) {
 
     for (guint i = 0; warnings && i < warnings->len; i++)
         builder_comment(delivery->builder, warnings->pdata[i]);
+    if (delivery->weight) {
+        g_autofree char *usual = g_strdup_printf(USUAL_WEIGHT "%.0f", delivery->squares / delivery->weight);
+        builder_comment(delivery->builder, usual);
+    }
     int r = send_parts(delivery, true);
     if (r < 0)
         return r;

@@ -9,6 +9,7 @@ typedef struct {
     const Kind *kind;
     const Wire__Detail *detail;
     Builder *builder;
+    double weight, squares; /* of the samples so far, if the kind has no count of them */
 } Delivery;
 
 /* `frequency_hz` is 0 for the usual one. */

@@ -1,6 +1,7 @@
 #include "jvm_report.h"
 #include "requests.h"
 #include "selection.h"
+#include "jvm_code.h"
 
 static int answer(Exchange *exchange, const Wire__JvmQuery *request, Process *process) {
     g_auto(Arena) arena = {0};
@@ -24,6 +25,8 @@ static int answer(Exchange *exchange, const Wire__JvmQuery *request, Process *pr
     Wire__Jvm *report = jvm_report(jvm, &arena);
     if (request->with_compiled)
         jvm_report_compiled(jvm, report, &arena);
+    if (request->compile_id)
+        report->code = jvm_code_read(jvm, request->compile_id, &arena);
     return exchange_send(exchange, RESPONSE(JVM, jvm, report));
 }
 

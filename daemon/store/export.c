@@ -49,6 +49,17 @@ static uint32_t export_module(Export *export, const Module *module) {
     return *id = builder_mapping(export->builder, module->path, stamp ? stamp : module->build_id);
 }
 
+static uint32_t export_place(Export *export, const Frame *frame, const BuilderLine *lines) {
+    const Module *module = frame->module;
+    uint32_t compile_id = export->detail->with_compile_ids && !module->has_offsets ? frame->offset >> 32 : 0;
+
+    if (!compile_id)
+        return builder_location(export->builder, export_module(export, module),
+                                module->has_offsets && !export->detail->no_lines ? (int64_t)frame->offset : -1, lines, frame->n_lines);
+    g_autofree char *id = g_strdup_printf(COMPILE_ID "%u", compile_id);
+    return builder_location(export->builder, builder_mapping(export->builder, module->path, id), (uint32_t)frame->offset, lines, frame->n_lines);
+}
+
 static uint32_t export_frame(Export *export, const Frame *frame) {
     const uint32_t *known = table_find(&export->ids, (uintptr_t)frame);
 
@@ -59,9 +70,7 @@ static uint32_t export_frame(Export *export, const Frame *frame) {
     for (uint32_t i = 0; i < frame->n_lines; i++)
         lines[i] =
             (BuilderLine){export_function(export, frame->lines[i].function), has_lines ? frame->lines[i].number : 0};
-    uint32_t id =
-        builder_location(export->builder, export_module(export, frame->module),
-                         frame->module->has_offsets && has_lines ? (int64_t)frame->offset : -1, lines, frame->n_lines);
+    uint32_t id = export_place(export, frame, lines);
     return *(uint32_t *)table_add(&export->ids, (uintptr_t)frame) = id;
 }
 

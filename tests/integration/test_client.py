@@ -157,6 +157,8 @@ def test_live_top(fast_rig):
     terminal.expect(r"FUNCTION\n.* leaf\n")
     terminal.expect(r"FUNCTION\n.* _\w+\n", "n")
     terminal.expect(r"FUNCTION\n.* middle\n\n", "/", "midd", "Enter")
+    terminal.expect(r"CALLERS\n.* middle\n.* outer\n(.*\n)*.*CALLEES\n.* middle\n.* leaf\n", "Enter")
+    terminal.expect(r"FUNCTION\n.* middle\n\n", "Escape")
     terminal.expect(rf"THREAD\n.* {child.pid} +chain\n", "Escape", *"bbbb")
     terminal.expect("exit 0", "q")
 

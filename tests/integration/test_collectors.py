@@ -18,7 +18,8 @@ from support.rig import Rig, read_profile, wait_for
 
 pytestmark = pytest.mark.full
 SECONDS = 300
-ALLOY_ROUND_SECONDS = 75  # in which it has scraped every target
+ALLOY_START_SECONDS = 130  # its first scrape of a target comes after one to two intervals
+ALLOY_ROUND_SECONDS = 75
 # At several GB a second, smaller ones would make the probes take themselves off.
 LARGE_TLABS = ["-XX:+UseParallelGC", "-Xms1g", "-Xmn768m", "-XX:TLABSize=8m", "-XX:-ResizeTLAB"]
 HOSTS = {"one.example": "10.7.1.2", "two.example": "10.7.2.2"}
@@ -148,7 +149,7 @@ def test_alloy_and_pyroscope(fleet, figure):
     ready = [*fleet.within, "curl", "-sf", "--noproxy", "*", "http://127.0.0.1:4040/ready"]
     wait_for(lambda: time.sleep(1) or subprocess.run(ready, capture_output=True).returncode == 0, 180)
     agent = fleet.start(alloy, "run", "--disable-reporting", fleet.configure("profd.alloy"))
-    time.sleep(ALLOY_ROUND_SECONDS)
+    time.sleep(ALLOY_START_SECONDS)
     assert agent.poll() is None
     truth = fleet.work()
     time.sleep(ALLOY_ROUND_SECONDS)

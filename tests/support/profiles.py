@@ -79,6 +79,11 @@ class Profile:
             ]
             for location in message.messages(4)
         }
+        starts = {mapping.number(1): mapping.number(2) for mapping in message.messages(3)}
+        self.locations = [  # each with its offset in its file
+            (location.number(3) - starts[location.number(2)], locations[location.number(1)])
+            for location in message.messages(4)
+        ]
         self.samples = []
         for sample in message.messages(2):
             values = list(sample.numbers(2))

@@ -7,7 +7,6 @@ foreach(source ${tests})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
-pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
 add_executable(compare_walks ../support/compare_walks.c)
 target_link_libraries(compare_walks unwind PkgConfig::libdw)
 add_executable(bare_uprobe ../support/bare_uprobe.c)

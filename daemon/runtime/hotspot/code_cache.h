@@ -47,6 +47,11 @@ typedef struct {
     };
 } Blob;
 
+/* The size of a compiled method's code, without the stubs that follow it. */
+static inline uint64_t blob_body_bytes(const Blob *blob) {
+    return (blob->stubs > blob->code && blob->stubs < blob->range.end ? blob->stubs : blob->range.end) - blob->code;
+}
+
 /* Code is freed only after it has stopped running for some time, unless the cache is churning. */
 #define BLOB_TRUST_NS (3 * NS_PER_SECOND)
 

@@ -134,8 +134,7 @@ static void add_compiled(void *context, const Blob *blob) {
     compiled.id = blob->id;
     compiled.level = blob->level;
     compiled.is_osr = blob->is_osr;
-    compiled.size_bytes = blob->stubs > blob->code && blob->stubs < blob->range.end ? blob->stubs - blob->code
-                                                                                    : blob->range.end - blob->code;
+    compiled.size_bytes = blob_body_bytes(blob);
     scopes_visit(listing->jvm, blob, note_inlined, listing);
     compiled.inlined = keep_list(listing->arena, listing->inlined, &compiled.n_inlined);
     g_ptr_array_set_size(listing->inlined, 0);

@@ -107,24 +107,40 @@ static void mend_stray_record(Jvm *jvm, const Blob *blob, const Records *records
     *scopes = before;
 }
 
-void scopes_find(Jvm *jvm, const Blob *blob, uint64_t pc, bool is_return, Scopes *scopes) {
-    g_auto(Records) records = read_records(jvm, blob);
-    int64_t offset = (int64_t)(pc - blob->code);
+static void find(Jvm *jvm, const Blob *blob, const Records *records, int64_t offset, bool is_return, Scopes *scopes) {
     /* An interrupt comes after the instruction that took the time, and a record after those that it describes. */
-    size_t next = SORTED_COUNT(records.count, i, member_of(&records, i, jvm->layout.record_pc) < offset);
+    size_t next = SORTED_COUNT(records->count, i, member_of(records, i, jvm->layout.record_pc) < offset);
     Scopes before;
 
-    bool is_known = decode(jvm, blob, scope_of(&records, next), scopes);
-    scopes->is_recorded = is_known && member_of(&records, next, jvm->layout.record_pc) == offset;
-    if (is_known && !(is_return && scopes->is_recorded) && !has_further_records(jvm, blob, &records)) {
-        is_known = decode(jvm, blob, scope_of(&records, next - 1), &before);
+    bool is_known = decode(jvm, blob, scope_of(records, next), scopes);
+    scopes->is_recorded = is_known && member_of(records, next, jvm->layout.record_pc) == offset;
+    if (is_known && !(is_return && scopes->is_recorded) && !has_further_records(jvm, blob, records)) {
+        is_known = decode(jvm, blob, scope_of(records, next - 1), &before);
         keep_agreed(scopes, &before);
     } else if (is_known && !is_return) {
-        mend_stray_record(jvm, blob, &records, next, scopes);
+        mend_stray_record(jvm, blob, records, next, scopes);
     }
     if (!is_known) {
         scopes->depth = 1;
         scopes->all[0] = (JavaScope){blob->method, UNKNOWN_BCI};
+    }
+}
+
+void scopes_find(Jvm *jvm, const Blob *blob, uint64_t pc, bool is_return, Scopes *scopes) {
+    g_auto(Records) records = read_records(jvm, blob);
+
+    find(jvm, blob, &records, (int64_t)(pc - blob->code), is_return, scopes);
+}
+
+void scopes_visit_ranges(Jvm *jvm, const Blob *blob, void (*visit)(void *context, uint32_t end, const Scopes *scopes), void *context) {
+    g_auto(Records) records = read_records(jvm, blob);
+    Scopes scopes;
+
+    for (size_t i = 0; i < records.count; i++) {
+        int64_t end = member_of(&records, i, jvm->layout.record_pc);
+        find(jvm, blob, &records, end, false, &scopes);
+        if (end > 0)
+            visit(context, end, &scopes);
     }
 }
 
