@@ -60,6 +60,13 @@ add_custom_command(
   COMMAND ${PROTOC_C} --c_out=${generated} pprof.proto wire.proto
   DEPENDS proto/pprof.proto proto/wire.proto
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/proto)
+set(page ${PROJECT_SOURCE_DIR}/client/viewer/page)
+file(GLOB page_sources CONFIGURE_DEPENDS ${page}/*)
+add_custom_command(
+  OUTPUT ${generated}/assets.c
+  COMMAND ${CMAKE_COMMAND} -DPAGE=${page} -DOUTPUT=${generated}/assets.c -P ${page}/../assets.cmake
+  DEPENDS ${page_sources} client/viewer/assets.cmake)
+
 add_library(records INTERFACE)
 target_include_directories(records INTERFACE bpf)
 
@@ -89,9 +96,12 @@ target_link_libraries(profd server)
 
 add_layer(client client proto PkgConfig::jansson PkgConfig::ncursesw PkgConfig::smartcols PkgConfig::zlib)
 add_layer(analysis client/analysis client)
-add_layer(gateway client/gateway analysis PkgConfig::gnutls PkgConfig::libmicrohttpd)
+add_layer(viewer client/viewer analysis)
+target_sources(viewer PRIVATE ${generated}/assets.c)
+add_layer(export client/export viewer)
+add_layer(gateway client/gateway viewer PkgConfig::gnutls PkgConfig::libmicrohttpd)
 add_executable(profctl client/main.c)
-target_link_libraries(profctl gateway)
+target_link_libraries(profctl export gateway)
 
 add_layer(inspect inspect binary PkgConfig::capstone PkgConfig::jansson PkgConfig::libdw)
 add_executable(profd-inspect inspect/main.c)

@@ -11,7 +11,8 @@
 #define UNREADABLE "cannot read the daemon's answer (is that profd's socket, and of this version?)"
 
 enum {
-    PRIVATE_FD = 3
+    PRIVATE_FD = 3,
+    PATIENCE_SECONDS = 60,
 };
 
 static bool is_absent(int error) {
@@ -30,6 +31,14 @@ int link_open(Link *link, const Question *question) {
     return link->fd >= 0
                ? 0
                : explain(link->fd, question, "start profd, or profile without it: sudo profctl top --seconds 5");
+}
+
+int link_open_briefly(Link *link, const char *socket) {
+    int r = link_open(link, &(Question){.socket = (char *)socket});
+
+    if (r >= 0)
+        setsockopt(link->fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){PATIENCE_SECONDS}, sizeof(struct timeval));
+    return r;
 }
 
 static int add_scope(GPtrArray *arguments, const Question *question, pid_t only_pid) {

@@ -24,7 +24,7 @@ static const struct {
     {"ps", command_ps, "List the processes that have samples, and how good those are"},
     {"threads", command_threads, "Show every thread of a process with its stack, its locks and any deadlock"},
     {"jvm", command_jvm, "Show a JVM's heap, collections, threads, classes and compiled code"},
-    {"serve", command_serve, "Serve profiles and metrics over HTTP, for a fleet's collector"},
+    {"serve", command_serve, "Serve flame graphs to a browser, and profiles to a fleet's collector"},
     {"status", command_status, "Show the daemon's health, its cost and all that it has lost"},
 };
 

@@ -117,3 +117,12 @@ int timeline_fetch_jvms(Link *link, const Question *question, json_t **ret) {
 int timeline_fetch_memory(Link *link, const Question *question, json_t **ret) {
     return fetch(link, question, KIND_MEMORY, add_reading, ret);
 }
+
+json_t *timeline_select(const json_t *all, const char *event) {
+    json_t *rows = json_array();
+
+    for (size_t i = 0; i < json_array_size(all); i++)
+        if (g_str_equal(json_string_value(json_object_get(json_array_get(all, i), "event")), event))
+            json_array_append(rows, json_array_get(all, i));
+    return rows;
+}

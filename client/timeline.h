@@ -15,3 +15,6 @@ int timeline_fetch_jvms(Link *link, const Question *question, json_t **ret);
 
 /* `reading`, with `private_bytes`, whenever that has changed after a page fault. */
 int timeline_fetch_memory(Link *link, const Question *question, json_t **ret);
+
+/* Those of one sort. `all` may be NULL. */
+json_t *timeline_select(const json_t *all, const char *event);

@@ -57,15 +57,6 @@ int timeline_show_processes(const Question *question) {
     return 0;
 }
 
-static json_t *rows_of(const json_t *all, const char *event) {
-    json_t *rows = json_array();
-
-    for (size_t i = 0; i < json_array_size(all); i++)
-        if (g_str_equal(json_string_value(json_object_get(json_array_get(all, i), "event")), event))
-            json_array_append(rows, json_array_get(all, i));
-    return rows;
-}
-
 static void print_readings(const json_t *readings) {
     size_t n_readings = json_array_size(readings), n_shown = MIN(n_readings, MAX_ROWS);
     g_autoptr(json_t) rows = json_array();
@@ -137,8 +128,8 @@ int timeline_show_jvm(const Question *question, uint32_t pid) {
     message_divert(NULL);
     if (r < 0)
         return message_fail(r, "%s", repeated);
-    g_autoptr(json_t) report = json_pack("{sO so so}", "events", life, "readings", rows_of(events, "reading"),
-                                         "collections", rows_of(events, "collection"));
+    g_autoptr(json_t) report = json_pack("{sO so so}", "events", life, "readings", timeline_select(events, "reading"),
+                                         "collections", timeline_select(events, "collection"));
     if (question->wants_json) {
         sheet_print_json(report);
         return 0;

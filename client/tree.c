@@ -37,6 +37,10 @@ static TreeNode *node_at(const Tree *tree, uint32_t index) {
     return &g_array_index(tree->nodes, TreeNode, index);
 }
 
+int64_t tree_weight(const Tree *tree) {
+    return node_at(tree, 0)->total[0];
+}
+
 static uint32_t number_name(Tree *tree, const char *name) {
     uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(tree->numbers, name));
 

@@ -34,3 +34,6 @@ void tree_add(Tree *tree, const Profile *profile, int value_index, int side);
 GPtrArray *tree_list(const Tree *tree, int64_t min_weight, bool by_name);
 
 const GPtrArray *tree_names(const Tree *tree);
+
+/* Of the first side. */
+int64_t tree_weight(const Tree *tree);

@@ -7,9 +7,7 @@ static json_t *make_rows(const Profile *profile, int value_index, TreeShape shap
     json_t *rows = json_array();
 
     tree_add(tree, profile, value_index, 0);
-    g_autoptr(GPtrArray) root = tree_list(tree, INT64_MAX, false);
-    g_autoptr(GPtrArray) nodes =
-        tree_list(tree, (int64_t)((double)((TreeNode *)root->pdata[0])->total[0] * min_percent / 100), false);
+    g_autoptr(GPtrArray) nodes = tree_list(tree, (int64_t)((double)tree_weight(tree) * min_percent / 100), false);
     for (guint i = 1; i < nodes->len; i++) {
         const TreeNode *node = nodes->pdata[i];
         json_t *row = json_pack("{si ss sI so}", "depth", node->depth - 1, "name", tree_names(tree)->pdata[node->name], "total",

@@ -72,7 +72,7 @@ static int read_side(const Question *question, Series *series, json_t **ret_summ
     Question own = *question;
     Source source;
 
-    detail.step_ns = MAX(question_length_ns(question) / SERIES_STEPS / NS_PER_MS, 1) * NS_PER_MS;
+    detail.step_ns = series_step_ns(question_length_ns(question));
     question_set_detail(&own, &detail);
     own.wants_lines = series->ranking->grouping->by_line;
     int r = source_open(&source, &own, question->wants_json);

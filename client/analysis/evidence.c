@@ -118,14 +118,9 @@ static int gather_live(Evidence *evidence, const Question *question) {
     return source_close(&watch, 0);
 }
 
-int evidence_gather(Evidence *evidence, const Question *question) {
-    *evidence = (Evidence){source_make(question), .dumps = json_object(), .is_of_file = question->input};
-    if (!question->input)
-        return gather_live(evidence, question);
-    int r = source_open(&evidence->main, question, false);
-    if (r < 0)
-        return r;
-    Profile *profile = evidence->main.profile;
+int evidence_of_file(Evidence *evidence, const Question *question, Profile *profile) {
+    *evidence = (Evidence){source_make(question), .is_of_file = true};
+    evidence->main.profile = profile;
     Profile **own = profile_find_type(profile, "alloc_space") >= 0 ? &evidence->alloc
                     : profile_find_type(profile, "delay") >= 0     ? &evidence->lock
                     : profile_find_type(profile, "cpu") >= 0       ? &evidence->cpu
@@ -134,6 +129,14 @@ int evidence_gather(Evidence *evidence, const Question *question) {
         return message_fail(-ENODATA, "%s has no CPU time, allocations or waits for locks, so no rule applies", question->input);
     *own = profile;
     return 0;
+}
+
+int evidence_gather(Evidence *evidence, const Question *question) {
+    *evidence = (Evidence){source_make(question), .dumps = question->input ? NULL : json_object()};
+    if (!question->input)
+        return gather_live(evidence, question);
+    int r = source_open(&evidence->main, question, false);
+    return r < 0 ? r : evidence_of_file(evidence, question, evidence->main.profile);
 }
 
 int evidence_close(Evidence *evidence, int result) {

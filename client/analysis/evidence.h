@@ -20,5 +20,8 @@ typedef struct {
  */
 int evidence_gather(Evidence *evidence, const Question *question);
 
+/* The same from a saved profile, which it takes. */
+int evidence_of_file(Evidence *evidence, const Question *question, Profile *profile);
+
 /* As source_close. */
 int evidence_close(Evidence *evidence, int result);

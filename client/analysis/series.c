@@ -5,9 +5,11 @@
 #include "clock.h"
 #include "margin.h"
 #include "table.h"
+#include "steps.h"
 
 enum {
-    MAX_BATCHES = 16
+    MAX_BATCHES = 16,
+    STEPS_A_WINDOW = 64, /* more, since a process may have run for only a part of it */
 };
 
 Series series_make(const Ranking *ranking) {
@@ -29,16 +31,12 @@ static void add(GArray *values, guint batch, double weight) {
 
 /* How a window's steps of time are dealt out among batches. */
 typedef struct {
-    uint64_t first_ms;
-    uint64_t step_ms; /* 0 for a single batch */
-    uint64_t n_steps;
+    Steps steps;
     guint n_batches;
 } Cut;
 
 static guint batch_of(Cut cut, const Profile *profile, const Pprof__Sample *sample) {
-    return cut.step_ms ? (guint)((double)((profile_label_number(profile, sample, "time_ms") - cut.first_ms) / cut.step_ms) *
-                                 cut.n_batches / (double)cut.n_steps) % cut.n_batches
-                       : 0;
+    return (guint)(steps_index(cut.steps, profile, sample) * cut.n_batches / MAX(cut.steps.count, 1));
 }
 
 static GArray *find_row(Series *series, Tally *tally, Table *known, uint32_t number) {
@@ -68,36 +66,23 @@ static void add_samples(Series *series, const Profile *profile, int value_index,
     table_clear(&known, NULL);
 }
 
-static Cut find_cut(const Profile *profile) {
-    uint64_t first_ms = UINT64_MAX, last_ms = 0, step_ms = 0, before_ms = 0;
-
-    for (size_t i = 0; i < profile->message->n_samples + profile->n_sieved; i++) {
-        uint64_t time_ms = profile_label_number(profile, profile->message->samples[i], "time_ms");
-        if (!time_ms || time_ms > INT64_MAX)
-            return (Cut){.n_batches = 1};
-        for (uint64_t other = i ? MAX(time_ms, before_ms) - MIN(time_ms, before_ms) : 0, rest; other; other = rest) {
-            rest = step_ms % other;
-            step_ms = other;
-        }
-        first_ms = MIN(first_ms, before_ms = time_ms);
-        last_ms = MAX(last_ms, time_ms);
-    }
-    uint64_t n_steps = step_ms ? (last_ms - first_ms) / step_ms + 1 : 1;
-    return (Cut){first_ms, step_ms, n_steps, MIN(n_steps, MAX_BATCHES)};
+uint64_t series_step_ns(int64_t length_ns) {
+    return MAX(length_ns / STEPS_A_WINDOW / NS_PER_MS, 1) * NS_PER_MS;
 }
 
 void series_add_window(Series *series, const Profile *profile, int value_index) {
     double since_ms = (double)profile->message->time_nanos / NS_PER_MS;
     double until_ms = since_ms + (double)profile->message->duration_nanos / NS_PER_MS;
-    Cut cut = find_cut(profile);
+    Steps steps = steps_find(profile);
+    Cut cut = {steps, MIN(steps.count, MAX_BATCHES)};
 
     add_samples(series, profile, value_index, cut);
     for (guint batch = 0; batch < cut.n_batches; batch++) {
         double edges_ms[2];
         for (guint i = 0; i < 2; i++)
-            edges_ms[i] = (double)cut.first_ms + ceil((double)cut.n_steps * (batch + i) / cut.n_batches) * (double)cut.step_ms;
+            edges_ms[i] = (double)steps.first_ms + ceil((double)steps.count * (batch + i) / cut.n_batches) * (double)steps.step_ms;
         add(series->lengths, series->lengths->len,
-            MAX(cut.step_ms ? MIN(edges_ms[1], until_ms) - MAX(edges_ms[0], since_ms) : until_ms - since_ms, 0) / 1000);
+            MAX(steps.step_ms ? MIN(edges_ms[1], until_ms) - MAX(edges_ms[0], since_ms) : until_ms - since_ms, 0) / 1000);
     }
 }
 

@@ -6,10 +6,6 @@
 
 #include "ranking.h"
 
-enum {
-    SERIES_STEPS = 64 /* into which a window should be cut */
-};
-
 typedef struct {
     const Ranking *ranking;
     GHashTable *rows; /* by name: arrays of double, by batch, which may end early */
@@ -21,6 +17,9 @@ typedef struct {
 Series series_make(const Ranking *ranking);
 void series_clear(Series *series);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Series, series_clear)
+
+/* The step of time to ask for with a window of this length. */
+uint64_t series_step_ns(int64_t length_ns);
 
 /* In several batches if its samples have their times, from the first of those to the last. */
 void series_add_window(Series *series, const Profile *profile, int value_index);

@@ -38,6 +38,10 @@ Reply http_refuse(unsigned status, const char *format, ...) {
                    g_string_free_to_bytes(g_string_append_c(g_string_new(harmless), '\n'))};
 }
 
+const char *http_parameter(const Request *request, const char *name) {
+    return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
 bool http_wait(const Request *request, uint64_t duration_ns) {
     int fd = MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     struct timespec duration = clock_from_ns(duration_ns);
@@ -71,6 +75,7 @@ static enum MHD_Result send_reply(struct MHD_Connection *connection, Reply reply
 
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, reply.type);
     MHD_add_response_header(response, MHD_HTTP_HEADER_X_CONTENT_TYPE_OPTIONS, "nosniff");
+    MHD_add_response_header(response, MHD_HTTP_HEADER_X_FRAME_OPTIONS, "DENY");
     MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
     if (reply.status != MHD_HTTP_OK)
         MHD_add_response_header(response, "X-Go-Pprof", "1");

@@ -43,6 +43,9 @@ const char *http_url(const Http *http);
 
 void http_stop(Http *http);
 
+/* NULL if it is not given. */
+const char *http_parameter(const Request *request, const char *name);
+
 /* False if the client has hung up meanwhile, or the server is stopping. */
 bool http_wait(const Request *request, uint64_t duration_ns);
 

@@ -11,26 +11,32 @@ enum {
 static const char *const NAMES[] = {"pid",  "tid",     "comm",  "unit",  "container", "cgroup",
                                     "kind", "seconds", "since", "until", "fit",       NULL};
 
-static enum MHD_Result find_stranger(void *ret_name, enum MHD_ValueKind kind, const char *name, const char *value) {
-    /* What Go's tools add. */
-    if (!g_strv_contains(NAMES, name) && !g_str_equal(name, "gc") && !g_str_equal(name, "debug"))
-        *(const char **)ret_name = name;
+typedef struct {
+    const char *const *own_names;
+    const char *stranger;
+} Check;
+
+static enum MHD_Result find_stranger(void *context, enum MHD_ValueKind kind, const char *name, const char *value) {
+    Check *check = context;
+
+    if (!g_strv_contains(NAMES, name) && !g_strv_contains(check->own_names, name))
+        check->stranger = name;
     return MHD_YES;
 }
 
-static int read_all(const Request *request, Parameters *parameters) {
+static int read_all(const Request *request, const char *const *own_names, Parameters *parameters) {
     g_autoptr(GPtrArray) arguments = g_ptr_array_new_null_terminated(0, g_free, TRUE);
     g_autoptr(GString) key = g_string_new(NULL);
     g_autofree char *known = g_strjoinv(", ", (char **)NAMES);
-    const char *stranger = NULL;
+    Check check = {own_names};
 
-    MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, find_stranger, &stranger);
-    if (stranger)
-        return message_usage("there is no parameter '%s' (there are %s)", stranger, known);
+    MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, find_stranger, &check);
+    if (check.stranger)
+        return message_usage("there is no parameter '%s' (there are %s)", check.stranger, known);
     g_ptr_array_add(arguments, g_strdup("serve"));
     /* Of a parameter that is repeated, as collectors do with `seconds`, one value counts. */
     for (int i = 0; NAMES[i]; i++) {
-        const char *value = MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, NAMES[i]);
+        const char *value = http_parameter(request, NAMES[i]);
 
         if (value && g_str_equal(NAMES[i], "fit") && !(parameters->is_whole = g_str_equal(value, "0")) &&
             !g_str_equal(value, "1"))
@@ -49,11 +55,11 @@ static int read_all(const Request *request, Parameters *parameters) {
     return r;
 }
 
-int parameters_read(const Request *request, Parameters *parameters, Reply *ret_refusal) {
+int parameters_read(const Request *request, const char *const *own_names, Parameters *parameters, Reply *ret_refusal) {
     g_autofree char *message = NULL;
 
     message_divert(&message);
-    int r = read_all(request, parameters);
+    int r = read_all(request, own_names, parameters);
     message_divert(NULL);
     if (r < 0) {
         g_autoptr(GString) plain = g_string_new(message);

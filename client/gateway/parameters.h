@@ -10,8 +10,8 @@ typedef struct {
     char *key;     /* the same for requests that select the same processes */
 } Parameters;
 
-/* On failure it gives the reply for the client. Clear them even then. */
-int parameters_read(const Request *request, Parameters *parameters, Reply *ret_refusal);
+/* It lets `own_names` pass. On failure it gives the reply for the client. Clear them even then. */
+int parameters_read(const Request *request, const char *const *own_names, Parameters *parameters, Reply *ret_refusal);
 
 void parameters_clear(Parameters *parameters);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Parameters, parameters_clear)

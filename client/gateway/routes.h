@@ -2,9 +2,11 @@
 #pragma once
 
 #include "scrape.h"
+#include "provider.h"
 
 typedef struct {
     Upstream upstream;
+    Provider provider;
     Scrapes *scrapes;
     GMutex health_lock;
     uint64_t checked_ns;

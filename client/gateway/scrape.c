@@ -35,6 +35,9 @@ static const Path PATHS[] = {
     {"goroutine", NULL, &GOROUTINES},
 };
 
+/* Of parameters that Go's tools add. */
+static const char *const IGNORED_NAMES[] = {"gc", "debug", NULL};
+
 /* Those that stay the same for as long as a service runs. */
 static const char *const LASTING_LABELS[] = {"comm", "unit", "container", "pod", "class", "state"};
 
@@ -182,7 +185,7 @@ static Reply answer_path(Scrapes *scrapes, const Request *request, const Path *p
     Question *question = &parameters.question;
     Reply refusal;
 
-    if (parameters_read(request, &parameters, &refusal) < 0)
+    if (parameters_read(request, IGNORED_NAMES, &parameters, &refusal) < 0)
         return refusal;
     if (question->kind && path != PATHS)
         return http_refuse(MHD_HTTP_BAD_REQUEST, "the parameter kind goes with /debug/pprof/profile");

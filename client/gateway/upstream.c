@@ -6,8 +6,7 @@
 #include "message.h"
 
 enum {
-    MAX_TURNS = 4,
-    PATIENCE_SECONDS = 60,
+    MAX_TURNS = 4
 };
 
 Turn *upstream_begin_turn(Upstream *upstream) {
@@ -26,26 +25,30 @@ void upstream_end_turn(Turn *turn) {
     g_cond_signal(&turn->turn_ended);
 }
 
+Reply upstream_refuse(int error, const char *message) {
+    bool is_of_request = error == -EREMOTEIO || error == -EFBIG || error == -EUSAGE || error == -ENODATA || error == -ENOTUNIQ;
+
+    if (error == -EINPROGRESS)
+        return http_refuse(MHD_HTTP_BAD_REQUEST, "that is sampled only on request, which a scrape never makes (use profctl)");
+    return http_refuse(is_of_request ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_SERVICE_UNAVAILABLE, "%s",
+                       error == -EAGAIN ? "the daemon does not answer" : message);
+}
+
 static int exchange(const Turn *turn, Wire__Request request, Wire__Response__BodyCase expected, void *ret,
                     Reply *ret_refusal) {
     g_auto(Link) link = LINK_CLOSED;
     g_autofree char *message = NULL;
 
     message_divert(&message);
-    int r = link_open(&link, &(Question){.socket = (char *)turn->socket});
+    int r = link_open_briefly(&link, turn->socket);
     if (r >= 0) {
-        setsockopt(link.fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){PATIENCE_SECONDS}, sizeof(struct timeval));
         link_send(&link, request, -1);
         r = expected == WIRE__RESPONSE__BODY_PROFILE ? link_receive_profile(&link, ret)
                                                      : link_receive(&link, expected, ret);
     }
     message_divert(NULL);
-    if (r == -EINPROGRESS)
-        *ret_refusal = http_refuse(MHD_HTTP_BAD_REQUEST,
-                                   "that is sampled only on request, which a scrape never makes (use profctl)");
-    else if (r < 0)
-        *ret_refusal = http_refuse(r == -EREMOTEIO || r == -EFBIG ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_SERVICE_UNAVAILABLE,
-                                   "%s", r == -EAGAIN ? "the daemon does not answer" : message);
+    if (r < 0)
+        *ret_refusal = upstream_refuse(r, message);
     return r;
 }
 

@@ -18,6 +18,9 @@ Turn *upstream_begin_turn(Upstream *upstream);
 void upstream_end_turn(Turn *turn);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Turn, upstream_end_turn)
 
+/* The reply for a failure and its message. */
+Reply upstream_refuse(int error, const char *message);
+
 /* On failure, both give the reply for the client. */
 int upstream_ask(Turn *turn, Wire__Request request, Wire__Response__BodyCase expected, Wire__Response **ret,
                  Reply *ret_refusal);

@@ -29,6 +29,7 @@ class Gateway(contextlib.AbstractContextManager):
         line = self.process.stderr.readline()
         assert "serving at" in line, line
         self.address = re.search(r"//(\S+),", line)[1]
+        self.link = self.process.stderr.readline().split()[-1]
         self.token = self.token_file.read_text(encoding="utf-8-sig").strip()
 
     def __exit__(self, *error):

@@ -6,17 +6,29 @@
 #include "output.h"
 #include "pprof_file.h"
 #include "source.h"
+#include "clock.h"
+#include "page.h"
+#include "svg.h"
+#include "views.h"
+
+enum {
+    MIN_STEP_MS = 50
+};
 
 typedef struct {
     const char *name;
     const char *endings[4];
     bool is_text;
     GBytes *(*encode)(const Profile *profile, int value_index);
+    const char *usual_path;
+    bool has_timeline;
 } Format;
 
 static const Format FORMATS[] = {
-    {"pprof", {NULL}, false, pprof_file_encode},
-    {"folded", {".folded", ".collapsed", ".txt"}, true, folded_encode},
+    {"pprof", {NULL}, false, pprof_file_encode, "profile.pb.gz"},
+    {"folded", {".folded", ".collapsed", ".txt"}, true, folded_encode, "-"},
+    {"html", {".html", ".htm"}, true, page_encode, "profile.html", true},
+    {"svg", {".svg"}, true, svg_encode, "profile.svg"},
 };
 
 static const Format *choose_format(const char *name, const char *path) {
@@ -38,7 +50,7 @@ int command_record(char **argv, const char *summary) {
     gboolean wants_lines = false;
     const GOptionEntry options[] = {
         TEXT_OPTION("output", 'o', &given_path, "Write here, or to standard output for - (profile.pb.gz)", "FILE"),
-        TEXT_OPTION("format", 0, &format_name, "pprof or folded (by the file's ending, or else pprof)", "FORMAT"),
+        TEXT_OPTION("format", 0, &format_name, "pprof, folded, html or svg (by the file's ending, or else pprof)", "FORMAT"),
         {"lines", 0, 0, G_OPTION_ARG_NONE, &wants_lines, "Add the lines and inlined functions of native code", NULL},
         G_OPTION_ENTRY_NULL,
     };
@@ -50,8 +62,8 @@ int command_record(char **argv, const char *summary) {
         return r;
     const Format *format = choose_format(format_name, given_path ? given_path : "");
     if (!format)
-        return message_usage("there is no format '%s' (--format takes pprof, folded)", format_name);
-    const char *path = given_path ? given_path : format->is_text ? "-" : "profile.pb.gz";
+        return message_usage("there is no format '%s' (--format takes pprof, folded, html, svg)", format_name);
+    const char *path = given_path ? given_path : format->usual_path;
     bool to_stdout = g_str_equal(path, "-");
     if (!*path)
         return message_usage("-o is empty");
@@ -61,6 +73,10 @@ int command_record(char **argv, const char *summary) {
     if (r < 0)
         return r;
 
+    Wire__Detail detail = WIRE__DETAIL__INIT;
+    int64_t step_ms = question.command ? 0 : question_length_ns(&question) / TIMELINE_STEPS / (int64_t)NS_PER_MS;
+    detail.step_ns = format->has_timeline ? MAX(step_ms, MIN_STEP_MS) * NS_PER_MS : 0;
+    question.detail = &detail;
     question.wants_lines = wants_lines;
     r = source_open(&source, &question, to_stdout);
     if (r >= 0) {
