@@ -3,14 +3,16 @@
 
 _profctl_values() {
     case $1 in
-    --by) echo function line tier class thread process container unit ;;
-    --kind) echo cpu alloc live faults ;;
-    --format) echo pprof folded ;;
+    --by) echo function line stack tier class state holder thread process container unit ;;
+    --kind) echo cpu wall lock alloc live faults ;;
+    --format) echo pprof folded html svg ;;
     --sort) echo self total name ;;
-    --pid | -p) ps -e -o pid= ;;
-    --comm) ps -e -o comm= ;;
-    --unit | -u) ps -e -o unit= ;;
-    --container) "$2" top --by container --json | sed -n 's/^ *"name": "\([[:alnum:]_.-]*\)",$/\1/p' ;;
+    --pid | -p | --base-pid) ps -e -o pid= ;;
+    --comm | --base-comm) ps -e -o comm= ;;
+    --unit | -u | --base-unit) ps -e -o unit= ;;
+    --container | --base-container)
+        "$2" top --by container --json | sed -n 's/^ *"name": "\([[:alnum:]_.-]*\)",$/\1/p'
+        ;;
     *) return 1 ;;
     esac 2>/dev/null
 }
