@@ -7,7 +7,7 @@
 struct Tree {
     TreeShape shape;
     GArray *nodes;
-    Table children; /* by parent and name */
+    Table children; /* by parent and name, but for the first of each, since most have only one */
     GPtrArray *names;
     GHashTable *numbers; /* of names, plus one */
 };
@@ -53,11 +53,14 @@ static uint32_t number_name(Tree *tree, const char *name) {
 }
 
 static uint32_t find_child(Tree *tree, uint32_t parent, uint32_t name) {
-    uint32_t *index = table_add(&tree->children, (uint64_t)parent << 32 | name);
+    uint32_t *index = &node_at(tree, parent)->first_child;
 
-    if (!*index)
-        *index = g_array_append_vals(tree->nodes, &(TreeNode){name, parent, node_at(tree, parent)->depth + 1}, 1)->len - 1;
-    return *index;
+    if (*index && node_at(tree, *index)->name != name)
+        index = table_add(&tree->children, (uint64_t)parent << 32 | name);
+    if (*index)
+        return *index;
+    *index = tree->nodes->len;
+    return g_array_append_vals(tree->nodes, &(TreeNode){name, parent, node_at(tree, parent)->depth + 1}, 1)->len - 1;
 }
 
 static void vote(TreeNode *node, uint8_t kind, int64_t weight) {

@@ -7,6 +7,7 @@ typedef struct {
     uint32_t name;
     uint32_t parent;
     uint32_t depth; /* the root, which stands for no frame, has 0 */
+    uint32_t first_child;
     uint8_t kind;   /* that most of its weight has, if one has most */
     int64_t lead;   /* of that kind over the others */
     int64_t self[2];

@@ -160,7 +160,7 @@ json_t *difference_report(const Series *before, const Series *after, unsigned li
     Change *all = (Change *)changes->data, overall = make_change(&pair, "all", before->totals, after->totals);
     for (guint i = 0; i < changes->len; i++)
         n_tested += is_tested(&all[i]);
-    pair.noise = judge_noise(changes);
+    pair.noise = before->is_of_runs ? 1 : judge_noise(changes);
     pair.threshold = margin_threshold(FALSE_ALARMS / (n_tested * (1 + has_rates)), degrees ? degrees : UINT_MAX);
     judge(&pair, &overall);
     for (guint i = 0; i < changes->len; n_real += all[i++].is_real)

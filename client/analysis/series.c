@@ -89,6 +89,7 @@ void series_add_window(Series *series, const Profile *profile, int value_index) 
 void series_add_run(Series *series, const Profile *profile, int value_index) {
     add_samples(series, profile, value_index, (Cut){.n_batches = 1});
     add(series->lengths, series->lengths->len, 1);
+    series->is_of_runs = true;
 }
 
 double series_sum(const GArray *values) {

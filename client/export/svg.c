@@ -78,10 +78,10 @@ GBytes *svg_encode(const Profile *profile, int value_index) {
         max_depth = MAX(max_depth, node->depth);
     }
     g_string_printf(svg,
-                    "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %u\" width=\"%d\" font-family=\"monospace\" font-size=\"12\" "
+                    "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" font-family=\"monospace\" font-size=\"12\" "
                     "fill=\"#16191d\">\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
                     "<text x=\"%d\" y=\"23\" font-size=\"14\" font-weight=\"bold\">%s</text>\n",
-                    WIDTH, HEAD_HEIGHT + max_depth * ROW_HEIGHT + BORDER, WIDTH, BORDER, title);
+                    WIDTH, HEAD_HEIGHT + max_depth * ROW_HEIGHT + BORDER, BORDER, title);
     append_legend(svg, kinds);
     return g_string_free_to_bytes(g_string_append(g_string_append(svg, frames->str), "</svg>\n"));
 }

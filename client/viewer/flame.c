@@ -19,6 +19,7 @@ json_t *flame_report(const Profile *profile, const Profile *base, bool is_invert
     g_autoptr(Tree) tree = tree_new((TreeShape){is_inverted});
     g_autoptr(GString) bytes = g_string_new(NULL);
     json_t *names = json_array();
+    int64_t last_weight = 0;
 
     tree_add(tree, profile, profile_default_type(profile), 0);
     if (base)
@@ -30,7 +31,9 @@ json_t *flame_report(const Profile *profile, const Profile *base, bool is_invert
     }
     for (guint i = 0; i < nodes->len; i++) {
         const TreeNode *node = nodes->pdata[i];
-        int64_t numbers[] = {node->depth, node->name, node->kind, node->total[0], node->total[1]};
+        int64_t weight = CLAMP(node->total[0], 0, INT64_MAX - 1) + 1;
+        int64_t numbers[] = {node->depth, node->name, node->kind, weight == last_weight ? 0 : weight, node->total[1]};
+        last_weight = weight;
         for (size_t n = 0; n < G_N_ELEMENTS(numbers) - !base; n++)
             put_number(bytes, numbers[n]);
     }

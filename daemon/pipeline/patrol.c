@@ -52,8 +52,7 @@ Patrol *patrol_new(Pipeline *pipeline, const Recording *recording) {
     *patrol = (Patrol){pipeline, recording, .threads = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     if (recording) {
         patrol->stores[recording->kind->id == KIND_WALL ? STORE_OF_WALL : STORE_OF_LOCKS] = recording->store;
-        patrol->period_ns =
-            NS_PER_SECOND / (recording->frequency_hz ? recording->frequency_hz : pipeline->settings->frequency_hz);
+        patrol->period_ns = NS_PER_SECOND / recording->frequency_hz;
     } else {
         patrol->stores[STORE_OF_WALL] = pipeline->recent[KIND_WALL];
         patrol->stores[STORE_OF_LOCKS] = pipeline->recent[KIND_LOCK];

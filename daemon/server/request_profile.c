@@ -174,6 +174,8 @@ int request_recording(Exchange *exchange, const Wire__Recording *request, int pi
     const Recording *recording = &order.recording;
 
     g_autofree char *refusal = read_recording(exchange, request, pidfd, &order.recording);
+    if (!refusal && recording->kind->is_wait && !recording->frequency_hz)
+        order.recording.frequency_hz = exchange->service->settings->frequency_hz;
     Claim claim = {
         .n_recordings = 1, .n_samplers = recording->frequency_hz > 0, .frequency_hz = recording->frequency_hz};
     if (refusal || (refusal = quota_take(exchange->service->quota, &exchange->peer.viewer, claim)))

@@ -2,12 +2,17 @@
 
 import sys
 
-from . import history, java, memory, native
+from . import analysis, history, java, memory, native, page, waits
 
 BENCHMARKS = {
     "native": native.rows,
     "java": java.rows,
     "memory": memory.rows,
+    "switches": waits.switch_rows,
+    "sleepers": waits.sleeper_rows,
+    "reports": analysis.report_rows,
+    "lines": analysis.line_rows,
+    "page": page.rows,
     "size": history.size_rows,
     "recent": history.recent_rows,
     "history": history.machine_rows,

@@ -3,7 +3,7 @@
 set -eu
 
 cd "$(dirname "$(readlink -f "$0")")/.."
-../packaging/install-deps.sh default-jdk-headless golang-go linux-perf python3 time
+../packaging/install-deps.sh chromium chromium-driver default-jdk-headless golang-go linux-perf python3-selenium time
 . ./peers.sh
 use_async_profiler
 ../packaging/build.sh build -DPROFD_TESTS=ON

@@ -15,7 +15,7 @@ from support.wire import Connection
 
 ALICE, BOB, READER, READERS = 60001, 60002, 60003, 60004
 QUERY, RECORDING, PROCESSES, JVM = 1, 2, 4, 6
-KINDS = ["cpu", "alloc", "live", "faults", "process", "jvm"]
+KINDS = ["cpu", "alloc", "live", "faults", "wall", "lock", "process", "jvm"]
 
 
 @pytest.fixture
@@ -120,6 +120,7 @@ def test_no_request_tells_of_another_user(rig, spy, victim):
             yield own.answer({PROCESSES: {1: selection}})
             if pid:
                 yield own.answer({JVM: {1: pid, 2: 1}})
+                yield own.answer({THREADS: {1: pid}})
                 yield own.answer({RECORDING: {2: "alloc", 3: 20_000_000}}, [os.pidfd_open(pid)])
 
     def shape(answer, number):
@@ -160,6 +161,18 @@ def test_users_probe_their_own(rig):
     assert "by_malloc" in ask(rig, ALICE, "top", "--kind", "alloc", "--", program, "steady", 0.3).stdout
     java = rig.spawn(*become(ALICE), jdks()[0].java, "-cp", rig.directory / "classes", "Shapes", "chain", 60)
     wait_for(lambda: "java.lang.String" in ask(rig, ALICE, "jvm", "--pid", java.pid, "--histogram").stdout)
+
+
+def test_users_see_their_own_waits(rig):
+    own, other = (rig.spawn(*become(user), "sleep", 60) for user in (ALICE, BOB))
+    wait_for(lambda: "nanosleep" in ask(rig, ALICE, "threads", "--pid", own.pid).stdout)
+    assert ask(rig, ALICE, "threads", "--pid", other.pid).returncode == 1
+    report = json.loads(ask(rig, ALICE, "top", "--json", "--kind", "wall", "--by", "process", "--seconds", 0.3).stdout)
+    assert [row["pid"] for row in report["rows"] if row["name"] == "sleep"] == [own.pid]
+    with connection(rig, ALICE) as first:
+        first.request({RECORDING: {4: 1900}})
+        assert first.response() == b"\x12\x00"
+        assert "2000 Hz in all" in ask(rig, ALICE, "top", "--kind", "wall", "--seconds", 0.1).stderr
 
 
 def test_limits_leave_room_for_others(rig):

@@ -18,7 +18,7 @@ def guest(request):
     with tempfile.TemporaryDirectory() as directory:
         payload = pathlib.Path(directory) / "payload"
         shutil.copytree(classes(), payload / "classes")
-        for file in package(), build("chain.c"), build("allocate.c"), build("shapes.c"):
+        for file in package(), build("chain.c"), build("allocate.c"), build("shapes.c"), build("waits.c", "-g"):
             shutil.copy(file, payload)
         with Guest(request.param, pathlib.Path(directory), payload) as guest:
             guest.run("useradd -m alice; install -o alice -m 700 /payload/chain /home/alice; chmod 700 /home/alice")
@@ -70,6 +70,15 @@ def test_probes_in_a_private_tmp(guest):
     assert hottest(guest, f"--kind alloc --pid {pid} --seconds 2 --budget 100") == "by_malloc"
     assert "the probes took" in guest.run(f"profctl top --kind live --pid {pid} --seconds 2 --budget 100")
     guest.run("systemctl stop leaky")
+
+
+def test_waits_and_lines(guest):
+    guest.run("systemd-run --unit stuck -p User=alice sh -c 'sleep 600 | /payload/waits deadlock'")
+    pid = wait_for(lambda: guest.attempt("pgrep -x waits")[1].strip())
+    wait_for(lambda: ask(guest, f"threads --pid {pid}")["deadlocks"])
+    assert "waits.c:" in guest.run(f"profctl top --kind wall --by line --sort total --pid {pid} --seconds 1")
+    assert hottest(guest, "--kind wall --unit early --seconds 3 --focus ^middle$ --hide '^(?!leaf$)'") == "leaf"
+    guest.run("systemctl stop stuck")
 
 
 def test_jvm(guest):

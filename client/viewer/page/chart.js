@@ -4,7 +4,7 @@ import {AXIS_HEIGHT, drawAxis, xOf} from "./axis.js";
 import {beginDrawing, drawOnResize, make, themed} from "./dom.js";
 import {amount} from "./format.js";
 
-const HEIGHT = 150;
+const HEIGHT = 136;
 const LEFT = 62;
 const TOP = 8;
 
@@ -16,7 +16,8 @@ const TOP = 8;
  */
 function roundUp(value) {
   const power = 10 ** Math.floor(Math.log10(Math.max(value, 1)));
-  return /** @type {number} */ ([2, 4, 6, 8, 10].find(factor => factor * power >= value)) * power;
+  const factors = power > 1 ? [1.2, 1.6, 2, 3, 4, 5, 6, 8, 10] : [2, 4, 6, 8, 10];
+  return /** @type {number} */ (factors.find(factor => factor * power >= value)) * power;
 }
 
 /**

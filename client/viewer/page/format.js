@@ -41,7 +41,7 @@ export function clock(ms, distanceMs) {
  * @param {Ranking<unknown>} report
  */
 export function summary(report) {
-  const window = report.duration_ns ? ` in ${amount(report.duration_ns, "nanoseconds")}` : "";
+  const window = report.duration_ns ? ` over ${amount(report.duration_ns, "nanoseconds")}` : "";
   const samples = report.samples === undefined ? "" : `, from ${amount(report.samples, "")} samples`;
   return amount(report.total, report.unit) + window + samples + (report.is_scant ? ", too few to act on" : "");
 }

@@ -40,7 +40,8 @@ export class Frames {
       const depth = this.depths[node] = next();
       this.numbers[node] = next();
       this.kinds[node] = next();
-      this.weights[node] = next();
+      const weight = next();
+      this.weights[node] = weight ? weight - 1 : this.weights[node - 1];
       if (this.hasBase) this.baseWeights[node] = next();
       this.kindsUsed |= node && 1 << this.kinds[node];
       path[depth] = node;

@@ -69,12 +69,9 @@ function changeColumns(unit) {
 /** @param {Answers["profile"]} answer @param {State} state @param {RegExp} [search] */
 export function functionTable({table: report, difference}, state, search) {
   const isFound = (/** @type {{name: string}} */ row) => !search || search.test(row.name);
-  const options = {
-    sort: state.sort || "Self",
-    isChosen: (/** @type {{name: string}} */ row) => row.name === state.function
-  };
-  return difference ? table(changeColumns(report.unit), difference.rows.filter(isFound), options) :
-                      table(plainColumns(report.unit), report.rows.filter(isFound), options);
+  const sort = state.sort || "Self";
+  return difference ? table(changeColumns(report.unit), difference.rows.filter(isFound), sort) :
+                      table(plainColumns(report.unit), report.rows.filter(isFound), sort);
 }
 
 /** @param {string} title @param {[string, number][]} list @param {Ranking<FunctionRow>} report */
@@ -92,7 +89,7 @@ function neighbours(title, list, report) {
 
 /** @param {Ranking<FunctionRow>} report @param {string | undefined} name */
 export function calls(report, name) {
-  const row = name ? report.rows.find(each => each.name === name) : report.rows[0];
+  const row = report.rows.find(each => each.name === name);
   if (!row)
     return [
       make("h2", {class: "name"}, name), make("p", {class: "muted"}, "It has too little weight here to be listed.")

@@ -57,6 +57,8 @@ export class ProfileView {
     this.graph = make("div");
     this.legend = make("div", {class: "row legend"});
     this.rows = make("div", {class: "scroll"});
+    /** @type {unknown[]} */
+    this.tableInputs = [];
     this.calls = make("section", {class: "card calls"});
     this.parts = [
       make(
@@ -93,6 +95,16 @@ export class ProfileView {
   }
 
   /** @param {Answers["profile"]} answer @param {State} state */
+  presentTable(answer, state) {
+    const inputs = [answer, state.sort, state.search];
+    if (inputs.some((input, i) => input !== this.tableInputs[i]))
+      fill(this.rows, functionTable(answer, state, parseSearch(state.search)));
+    this.tableInputs = inputs;
+    for (const row of this.rows.querySelectorAll("tr"))
+      row.classList.toggle("chosen", row.cells[row.cells.length - 1].title === state.function);
+  }
+
+  /** @param {Answers["profile"]} answer @param {State} state */
   presentStacks(answer, state) {
     const isOfWaits = !this.about.is_saved && ["wall", "lock"].includes(state.kind);
     if (!answer.table.rows.length)
@@ -108,8 +120,9 @@ export class ProfileView {
       button(
         "Invert", () => go({inverted: state.inverted ? "" : "1", zoom: ""}),
         {"aria-pressed": String(Boolean(state.inverted))}));
-    fill(this.rows, functionTable(answer, state, parseSearch(state.search)));
-    fill(this.calls, ...calls(answer.table, state.function));
+    this.presentTable(answer, state);
+    const [first] = (answer.difference || answer.table).rows;
+    fill(this.calls, ...calls(answer.table, state.function || (first && first.name)));
     return this.parts;
   }
 

@@ -36,9 +36,9 @@ function heading({title, width, key}, sort) {
 /**
  * `sort` is a column's title. Numbers come largest first.
  * @template R
- * @param {Column<R>[]} columns @param {R[]} rows @param {{sort?: string, isChosen?: (row: R) => boolean}} options
+ * @param {Column<R>[]} columns @param {R[]} rows @param {string} [sort]
  */
-export function table(columns, rows, {sort, isChosen = () => false} = {}) {
+export function table(columns, rows, sort) {
   const {key} = columns.find(column => column.title === sort) || {};
   const sorted = !key ? rows :
                         [...rows].sort(
@@ -49,5 +49,5 @@ export function table(columns, rows, {sort, isChosen = () => false} = {}) {
     make(
       "tbody", {},
       ...sorted.slice(0, MAX_ROWS)
-        .map(row => make("tr", {class: isChosen(row) && "chosen"}, ...columns.map(column => cell(column, row))))));
+        .map(row => make("tr", {}, ...columns.map(column => cell(column, row))))));
 }

@@ -7,6 +7,7 @@ import {amount, clock} from "./format.js";
 import {go, moment, parseWindow} from "./state.js";
 
 const LABEL_WIDTH = 170;
+const FIRST_LANES = "8";
 const TRACK_NAMES = new Map([["cpu", "CPU"], ["alloc_space", "Allocation"], ["wall", "Wall"], ["delay", "Locks"]]);
 
 /**
@@ -14,8 +15,8 @@ const TRACK_NAMES = new Map([["cpu", "CPU"], ["alloc_space", "Allocation"], ["wa
  *             tid?: number}} Strip
  */
 
-/** @param {Answers["timeline"]} answer @param {boolean} withLanes @returns {Strip[]} */
-function makeStrips({tracks, pauses, since_ms: sinceMs, step_ms: stepMs}, withLanes) {
+/** @param {Answers["timeline"]} answer @param {number} nLanes @returns {Strip[]} */
+function makeStrips({tracks, pauses, since_ms: sinceMs, step_ms: stepMs}, nLanes) {
   const strips = tracks.map(({type, unit, values}, i) => {
     const top = Math.max(...values), rate = top / stepMs * 1000;
     const peak = unit === "nanoseconds" ? `${Math.round(rate / 1e7)}%` : `${amount(rate, unit)}/s`;
@@ -37,7 +38,7 @@ function makeStrips({tracks, pauses, since_ms: sinceMs, step_ms: stepMs}, withLa
   if (top)
     strips.push(
       {label: "Collector pauses", peak: amount(top, "nanoseconds"), values: longest, top, height: 22, colour: "warm"});
-  const lanes = withLanes ? tracks[0].lanes : [];
+  const lanes = tracks[0].lanes.slice(0, nLanes);
   const laneTop = Math.max(...lanes.map(lane => Math.max(...lane.values)));
   return [
     ...strips,
@@ -211,15 +212,18 @@ export class Timeline {
       !window && !base ?
       "Drag to choose a window." :
       `${window ? describe(window) : "Now drag to choose a window"}${base ? `, against ${describe(base)}` : ""}`;
+    const nLanes = Number(state.lanes) || 0, nHidden = this.answer.tracks[0].lanes.length - nLanes;
     this.state = state;
-    this.strips = makeStrips(this.answer, Boolean(state.lanes));
+    this.strips = makeStrips(this.answer, nLanes);
     fill(
       this.head, make("h2", {}, "Timeline"), make("span", {class: "muted grow"}, hint),
       Boolean(state.tid) && button(`Thread ${state.tid} ×`, () => go({tid: "", zoom: ""})),
       window && button("Zoom in", () => go({since: moment(window[0]), until: moment(window[1])})),
       window && !base && button("Compare with another", () => go({base: state.window, window: "", zoom: ""})),
       (window || base) && button("Clear", () => go({window: "", base: "", zoom: ""})),
-      button("Threads", () => go({lanes: state.lanes ? "" : "1"}), {"aria-pressed": String(Boolean(state.lanes))}));
+      nLanes > 0 && nHidden > 0 && button(`${nHidden} more`, () => go({lanes: String(nLanes + nHidden)})),
+      button(
+        "Threads", () => go({lanes: state.lanes ? "" : FIRST_LANES}), {"aria-pressed": String(Boolean(state.lanes))}));
     this.draw();
   }
 }
