@@ -21,7 +21,6 @@ struct {
     __type(value, __u64);
 } live_blocks SEC(".maps");
 
-
 static __always_inline __u64 product(__u64 a, __u64 b) {
     return a < MAX_BLOCK_BYTES && b < MAX_BLOCK_BYTES && (a < 1 << 23 || b < 1 << 23) ? a * b : 0;
 }

@@ -3,7 +3,8 @@
 
 #include "record.h"
 
-/* One thread of a roll call. An entry with no `tid` is followed by the head of a record, for the process of the next. */
+/* One thread of a roll call. An entry with no `tid` is followed by the head of a record, for the process of the next.
+ */
 struct roll_entry {
     __u32 tid;
     __u32 inner_tid; /* as its own process knows it */
@@ -27,11 +28,12 @@ struct stack_hints {
     __u64 signal_size;
 };
 
-/* Followed by a record with its kernel frames. A stillness is 0 on a CPU, and otherwise changes when the thread runs. */
+/* Followed by a record with its kernel frames. A stillness is 0 on a CPU, and otherwise changes when the thread runs.
+ */
 struct look {
     __u64 first_stillness; /* when the look began */
     __u64 stillness;       /* when the registers were read */
-    __u64 mark; /* as in a roll call, or 0 if the state is of a moment ago */
+    __u64 mark;            /* as in a roll call, or 0 if the state is of a moment ago */
     __u64 cpu_ns;
     __s64 syscall; /* negative outside one */
     __u32 state;

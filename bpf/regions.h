@@ -38,8 +38,8 @@ static __always_inline __u64 load_word(__u64 memory, __u64 address) {
 /* A read that faults is slow, and most threads keep no pointer at all where Go keeps one. */
 static __always_inline bool read_goroutine(__u64 memory, __u64 address, struct goroutine *goroutine) {
     return address >= 1 << 16 && address < 1ULL << 47 && address % 8 == 0 &&
-           memory_read(memory, address, goroutine, sizeof *goroutine) &&
-           goroutine->low < goroutine->high && goroutine->machine >= 1 << 16;
+           memory_read(memory, address, goroutine, sizeof *goroutine) && goroutine->low < goroutine->high &&
+           goroutine->machine >= 1 << 16;
 }
 
 VERIFIED_ONCE bool find_go_thread(__u64 memory, __u64 current, struct go_thread *go) {
@@ -64,7 +64,8 @@ VERIFIED_ONCE bool find_go_thread(__u64 memory, __u64 current, struct go_thread 
     return true;
 }
 
-static __always_inline __u64 find_stack_top(__u64 memory, const struct go_thread *go, __u64 sp, __u64 start_stack, __u64 thread_pointer, __u64 limit_bytes) {
+static __always_inline __u64 find_stack_top(__u64 memory, const struct go_thread *go, __u64 sp, __u64 start_stack,
+                                            __u64 thread_pointer, __u64 limit_bytes) {
     if (sp >= go->user.low && sp <= go->user.high)
         return go->user.high;
     if (start_stack - sp <= limit_bytes)
@@ -82,7 +83,8 @@ VERIFIED_ONCE __u64 find_interrupted_sp(__u64 memory, __u64 base, __u64 size, __
 
     for (int i = 0; i < MAX_SIGNAL_FRAME_BYTES / SIGNAL_FRAME_ALIGNMENT && context > sp; i++) {
         context -= SIGNAL_FRAME_ALIGNMENT;
-        if (load_word(memory, context + UCONTEXT_STACK_BASE) == base && load_word(memory, context + UCONTEXT_STACK_SIZE) == size)
+        if (load_word(memory, context + UCONTEXT_STACK_BASE) == base &&
+            load_word(memory, context + UCONTEXT_STACK_SIZE) == size)
             return load_word(memory, context + UCONTEXT_SP);
     }
     return 0;
@@ -98,7 +100,8 @@ static __always_inline void set_region(struct record *record, __u64 limit_bytes,
     record->regions[index] = (struct stack_region){sp - RED_ZONE_BYTES, size};
 }
 
-static __always_inline void regions_find(__u64 memory, struct stack_hints hints, __u64 limit_bytes, struct record *record) {
+static __always_inline void regions_find(__u64 memory, struct stack_hints hints, __u64 limit_bytes,
+                                         struct record *record) {
     __u64 sp = record->registers[R_SP];
     __u64 signal_base = hints.signal_base;
     __u64 signal_size = hints.signal_size;
@@ -111,7 +114,8 @@ static __always_inline void regions_find(__u64 memory, struct stack_hints hints,
         if (!sp)
             return;
     }
-    set_region(record, limit_bytes, REGION_MAIN, sp, find_stack_top(memory, &go, sp, record->start_stack, hints.thread_pointer, limit_bytes));
+    set_region(record, limit_bytes, REGION_MAIN, sp,
+               find_stack_top(memory, &go, sp, record->start_stack, hints.thread_pointer, limit_bytes));
 
     if (!go.user.high || (sp >= go.user.low && sp <= go.user.high))
         return;
@@ -123,6 +127,7 @@ static __always_inline void regions_find(__u64 memory, struct stack_hints hints,
     } else {
         /* A call into the vDSO borrows the system stack and saves no place. */
         __u64 low = go.user.high - GO_UNKNOWN_DEPTH_BYTES;
-        set_region(record, limit_bytes, REGION_GOROUTINE, (low > go.user.low ? low : go.user.low) + RED_ZONE_BYTES, go.user.high);
+        set_region(record, limit_bytes, REGION_GOROUTINE, (low > go.user.low ? low : go.user.low) + RED_ZONE_BYTES,
+                   go.user.high);
     }
 }

@@ -102,7 +102,8 @@ static __always_inline void look_at(struct seq_file *output, struct task_struct 
     struct record *record = &draft->record;
     record->owner = task->mm ? owner_of(task) : NO_OWNER;
     name_task(task, record);
-    long size = look.first_stillness ? bpf_get_task_stack(task, draft->kernel_frames, sizeof draft->kernel_frames, 0) : 0;
+    long size =
+        look.first_stillness ? bpf_get_task_stack(task, draft->kernel_frames, sizeof draft->kernel_frames, 0) : 0;
     look.stillness = stillness_of(task);
     look.state = state_of(task);
     look.mark = mark_of(task, look.stillness);

@@ -1,15 +1,13 @@
 /* A thread that is in the middle of a uprobe has been tampered with. These put its sample right. */
 #pragma once
 
-#include "user_memory.h"
 #include "probed_thread.h"
+#include "user_memory.h"
 
 enum {
     MAX_HIJACKED_RETURNS = 4,
     TRAMPOLINE_STACK_BYTES = 32,
 };
-
-
 
 static __always_inline struct probe_hit *last_hit(struct task_struct *task) {
     struct probed_thread *thread =

@@ -1,13 +1,13 @@
 #include "child.h"
 
 #include <sys/pidfd.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <sys/resource.h>
 
+#include "clock.h"
 #include "descriptor.h"
 #include "message.h"
-#include "clock.h"
 
 static G_NORETURN void become_command(int gate_fd, char **command, bool spares_stdout) {
     char go;

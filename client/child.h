@@ -2,8 +2,8 @@
 #pragma once
 
 #include <stdbool.h>
-#include <sys/types.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 typedef struct {
     const char *name;

@@ -29,7 +29,9 @@ int command_top(char **argv, const char *summary) {
     g_autofree char *sort = NULL;
     g_autofree char *limit = NULL;
     const GOptionEntry options[] = {
-        TEXT_OPTION("by", 0, &by, "Rank by function, line, stack, tier, class, state, holder, thread, process, container or unit", "WHAT"),
+        TEXT_OPTION("by", 0, &by,
+                    "Rank by function, line, stack, tier, class, state, holder, thread, process, container or unit",
+                    "WHAT"),
         TEXT_OPTION("sort", 0, &sort, "Sort by self, total or name", "KEY"),
         TEXT_OPTION("limit", 'n', &limit, "Print this many rows, or all for 0 (30; with --json, all)", "N"),
         G_OPTION_ENTRY_NULL,

@@ -42,8 +42,9 @@ FrameNames *frame_names_new(const Profile *profile, bool by_line) {
     size_t n_locations = profile->message->n_locations;
     FrameNames *names = g_new(FrameNames, 1);
 
-    *names = (FrameNames){g_array_new(FALSE, FALSE, sizeof(FrameName)), g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-                          g_new0(uint32_t, n_locations + 1), g_new(uint8_t, n_locations + 1), g_string_chunk_new(1 << 16)};
+    *names =
+        (FrameNames){g_array_new(FALSE, FALSE, sizeof(FrameName)), g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+                     g_new0(uint32_t, n_locations + 1), g_new(uint8_t, n_locations + 1), g_string_chunk_new(1 << 16)};
     for (size_t i = 0; i < n_locations; i++) {
         add_location(names, numbers, profile, profile->message->locations[i], by_line);
         names->tiers[i] = tier_of_module(profile_module(profile, profile->message->locations[i]));

@@ -13,7 +13,7 @@ typedef struct {
     GArray *names;    /* of FrameName, by number */
     GArray *numbers;  /* of uint32_t: each location's, leaf first */
     uint32_t *starts; /* where those of a location are, by its id minus one, and where the last ones end */
-    uint8_t *tiers; /* by the same */
+    uint8_t *tiers;   /* by the same */
     GStringChunk *texts;
 } FrameNames;
 

@@ -23,8 +23,8 @@ json_t *inspector_ask(json_t *question, const char *subject) {
     json_decref(question);
     if (pwrite(input_fd, text, strlen(text), 0) < 0 ||
         !g_spawn_async_with_pipes_and_fds(NULL, (const char *[]){program, NULL}, (const char *[]){NULL},
-                                          G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, input_fd, -1,
-                                          -1, NULL, NULL, 0, &pid, NULL, &output_fd, NULL, &error)) {
+                                          G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, input_fd,
+                                          -1, -1, NULL, NULL, 0, &pid, NULL, &output_fd, NULL, &error)) {
         message_print("cannot read %s: %s", subject, error ? error->message : g_strerror(errno));
         return NULL;
     }
@@ -34,7 +34,8 @@ json_t *inspector_ask(json_t *question, const char *subject) {
     if (answer && !json_object_get(answer, "fault"))
         return g_steal_pointer(&answer);
     message_print("cannot read %s: %s", subject,
-                  answer ? sheet_string(answer, "fault") : "its debug information is damaged, or takes over 4 GB or a minute");
+                  answer ? sheet_string(answer, "fault")
+                         : "its debug information is damaged, or takes over 4 GB or a minute");
     return NULL;
 }
 

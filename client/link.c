@@ -3,10 +3,10 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "companion.h"
 #include "descriptor.h"
 #include "message.h"
 #include "proc_status.h"
-#include "companion.h"
 
 #define UNREADABLE "cannot read the daemon's answer (is that profd's socket, and of this version?)"
 

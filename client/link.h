@@ -19,8 +19,8 @@ int link_open(Link *link, const Question *question);
 /* The same for a server, which must not wait for ever: reading an answer fails with -EAGAIN after a minute. */
 int link_open_briefly(Link *link, const char *socket);
 
-/* As link_open, but if none answers, starts one that is confined to the question's processes, or to `only_pid` if that is
- * not 0. */
+/* As link_open, but if none answers, starts one that is confined to the question's processes, or to `only_pid` if that
+ * is not 0. */
 int link_open_any(Link *link, const Question *question, pid_t only_pid);
 
 void link_close(Link *link);

@@ -32,7 +32,7 @@ typedef struct {
     unsigned window;
     int first_row;
     int chosen_row;
-    char *chosen; /* its name, if it is a function */
+    char *chosen;   /* its name, if it is a function */
     GRegex *opened; /* the function whose callers and callees are shown, or NULL */
     uint64_t due_ns;
 } Live;
@@ -60,7 +60,8 @@ static char *format_ranking(Live *live, int height, char **ret_summary) {
     live->ranking.limit = live->first_row + height;
     g_autoptr(json_t) report = ranking_report(&live->ranking, live->source.profile, live->source.value_index);
     json_t *rows = json_object_get(report, "rows");
-    const json_t *chosen = json_array_get(rows, live->chosen_row = MAX(MIN(live->chosen_row, (int)json_array_size(rows) - 1), 0));
+    const json_t *chosen =
+        json_array_get(rows, live->chosen_row = MAX(MIN(live->chosen_row, (int)json_array_size(rows) - 1), 0));
 
     g_free(live->chosen);
     live->chosen = chosen && live->ranking.grouping == GROUPINGS ? g_strdup(sheet_string(chosen, "name")) : NULL;
@@ -72,13 +73,14 @@ static char *format_ranking(Live *live, int height, char **ret_summary) {
 }
 
 static char *format_calls(Live *live, char **ret_summary) {
-    g_autoptr(json_t) report =
-        tree_view_report(live->source.profile, live->source.value_index, (TreeShape){false, live->opened}, DEFAULT_MIN_PERCENT);
+    g_autoptr(json_t) report = tree_view_report(live->source.profile, live->source.value_index,
+                                                (TreeShape){false, live->opened}, DEFAULT_MIN_PERCENT);
     g_autofree char *text = tree_view_format(report);
     const char *first = text, *end;
 
     *ret_summary = summary_format(report);
-    for (live->first_row = 0; live->first_row < live->chosen_row && (end = strchr(first, '\n')) && end[1]; first = end + 1)
+    for (live->first_row = 0; live->first_row < live->chosen_row && (end = strchr(first, '\n')) && end[1];
+         first = end + 1)
         live->first_row++;
     live->chosen_row = live->first_row;
     return g_strdup(first);
@@ -91,8 +93,8 @@ static void draw(Live *live) {
     g_auto(GStrv) lines = g_strsplit(table, "\n", -1);
     g_autofree char *filter = g_utf8_make_valid(live->filter->str, -1);
     g_autofree char *footer =
-        live->opened ? g_strdup("q quit  Esc back  arrows scroll") :
-        live->is_typing || *filter
+        live->opened ? g_strdup("q quit  Esc back  arrows scroll")
+        : live->is_typing || *filter
             ? g_strdup_printf("Filter: %s%s", filter, live->is_typing ? "_" : "   (Esc clears it, q quits)")
             : g_strdup_printf("q quit  Enter calls  / filter  s/t/n sort  b by  w window  space %s",
                               live->is_paused ? "resume" : "pause");
@@ -105,7 +107,11 @@ static void draw(Live *live) {
                                                          : "No samples yet.",
               A_NORMAL);
     for (int i = 0; lines[i] && i <= height; i++)
-        draw_line(HEADER_LINES - 1 + i, lines[i], live->opened ? A_NORMAL : !i ? A_REVERSE : i - 1 == live->chosen_row - live->first_row ? A_BOLD | A_UNDERLINE : A_NORMAL);
+        draw_line(HEADER_LINES - 1 + i, lines[i],
+                  live->opened                                  ? A_NORMAL
+                  : !i                                          ? A_REVERSE
+                  : i - 1 == live->chosen_row - live->first_row ? A_BOLD | A_UNDERLINE
+                                                                : A_NORMAL);
     draw_line(LINES - 1, footer, A_REVERSE);
     refresh();
 }

@@ -17,7 +17,8 @@ double margin_count_samples(const Profile *profile) {
         return (double)profile_sum(profile, index);
     for (size_t i = 0; i < message->n_comments; i++) {
         const char *comment = profile_text(profile, message->comments[i]);
-        double weight = g_str_has_prefix(comment, USUAL_WEIGHT) ? g_ascii_strtod(comment + strlen(USUAL_WEIGHT), NULL) : 0;
+        double weight =
+            g_str_has_prefix(comment, USUAL_WEIGHT) ? g_ascii_strtod(comment + strlen(USUAL_WEIGHT), NULL) : 0;
         if (weight >= 1)
             return (double)profile_sum(profile, (int)message->n_sample_types - 1) / weight;
     }

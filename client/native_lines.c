@@ -45,7 +45,8 @@ static const char *text_at(const json_t *line, size_t index) {
 
 /* The outermost function keeps its name, which is that in every other report. */
 static void set_lines(Growth *growth, Pprof__Location *location, const json_t *lines) {
-    const Pprof__Function *outer = location->n_lines ? growth->functions->pdata[location->lines[0]->function - 1] : NULL;
+    const Pprof__Function *outer =
+        location->n_lines ? growth->functions->pdata[location->lines[0]->function - 1] : NULL;
     Arena *arena = &growth->profile->arena;
 
     location->n_lines = json_array_size(lines);
@@ -115,10 +116,12 @@ void native_lines_add(Profile *profile) {
 
     for (size_t id = 1; id <= message->n_mappings; id++) {
         const Pprof__Mapping *mapping = message->mappings[id - 1];
-        if (((GPtrArray *)unresolved->pdata[id])->len && *profile_text(profile, mapping->file) == '/' && mapping->build_id)
+        if (((GPtrArray *)unresolved->pdata[id])->len && *profile_text(profile, mapping->file) == '/' &&
+            mapping->build_id)
             resolve(&growth, mapping, unresolved->pdata[id], json_array_get(pids, id));
     }
-    message->strings = arena_copy(&profile->arena, strings->pdata, (message->n_strings = strings->len) * sizeof(void *));
+    message->strings =
+        arena_copy(&profile->arena, strings->pdata, (message->n_strings = strings->len) * sizeof(void *));
     if (functions->len)
         message->functions =
             arena_copy(&profile->arena, functions->pdata, (message->n_functions = functions->len) * sizeof(void *));

@@ -20,8 +20,9 @@ typedef struct {
 } Texts;
 
 static void texts_clear(Texts *texts) {
-    char *all[] = {texts->tid,   texts->comm, texts->unit,    texts->container, texts->since,
-                   texts->until, texts->kind, texts->seconds, texts->frequency, texts->budget, texts->focus, texts->ignore, texts->hide};
+    char *all[] = {texts->tid,   texts->comm,   texts->unit,    texts->container, texts->since,
+                   texts->until, texts->kind,   texts->seconds, texts->frequency, texts->budget,
+                   texts->focus, texts->ignore, texts->hide};
 
     g_strfreev(texts->pids);
     for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
@@ -199,7 +200,8 @@ static void add_options(GOptionContext *context, Asks asks, Texts *texts, Questi
         {ASKS_PROFILE, TEXT_OPTION("seconds", 0, &texts->seconds, "From now on, for this long", "N")},
         {ASKS_SAMPLES,
          TEXT_OPTION("frequency", 0, &texts->frequency, "Samples a second, with --seconds or a command", "HZ")},
-        {ASKS_SAMPLES, TEXT_OPTION("kind", 0, &texts->kind, "What to weigh: cpu, wall, lock, alloc, live or faults", "KIND")},
+        {ASKS_SAMPLES,
+         TEXT_OPTION("kind", 0, &texts->kind, "What to weigh: cpu, wall, lock, alloc, live or faults", "KIND")},
         {ASKS_SAMPLES,
          {"native", 0, 0, G_OPTION_ARG_NONE, &question->is_native, "In a JVM, malloc's memory and not the Java heap's",
           NULL}},
@@ -222,7 +224,8 @@ static void add_options(GOptionContext *context, Asks asks, Texts *texts, Questi
 
 int question_parse(char **argv, const char *summary, Asks asks, const GOptionEntry *own, Question *question) {
     bool takes_command = (asks & ASKS_PROFILE) == ASKS_PROFILE;
-    g_autofree char *usage = g_strjoin(" ", question->usage ? question->usage : "", takes_command ? "[-- COMMAND...]" : "", NULL);
+    g_autofree char *usage =
+        g_strjoin(" ", question->usage ? question->usage : "", takes_command ? "[-- COMMAND...]" : "", NULL);
     g_autoptr(GOptionContext) context = g_option_context_new(g_strstrip(usage));
     g_autofree char *name = g_strconcat("profctl ", argv[0], NULL);
     g_autoptr(GError) error = NULL;

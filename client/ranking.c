@@ -5,9 +5,9 @@
 #include "amount.h"
 #include "margin.h"
 #include "message.h"
+#include "question.h"
 #include "sorted.h"
 #include "summary.h"
-#include "question.h"
 
 enum {
     MAX_PARTS_PRINTED = 4
@@ -86,8 +86,9 @@ static void add_share(const Report *report, json_t *object, const char *const ke
     json_object_set_new(object, keys[0], json_integer(weight));
     json_object_set_new(object, keys[1], sheet_percent((double)weight, report->whole));
     if (report->n_samples >= 0)
-        json_object_set_new(object, keys[2],
-                            sheet_percent(margin_of_share((double)weight / MAX(report->whole, 1), report->n_samples), 1));
+        json_object_set_new(
+            object, keys[2],
+            sheet_percent(margin_of_share((double)weight / MAX(report->whole, 1), report->n_samples), 1));
 }
 
 static json_t *describe_row(const Report *report, const Row *row) {
@@ -137,7 +138,8 @@ static GPtrArray *deal_out(const Report *report) {
 json_t *ranking_report(const Ranking *ranking, const Profile *profile, int value_index) { // NOLINT(misc-no-recursion)
     g_autoptr(Tally) tally = tally_new(ranking->grouping, profile);
     json_t *object = summary_report(profile, value_index), *shown = json_array();
-    Report report = {ranking, profile, value_index, tally, (double)sheet_number(object, "total"), margin_count_samples(profile)};
+    Report report = {
+        ranking, profile, value_index, tally, (double)sheet_number(object, "total"), margin_count_samples(profile)};
     g_autoptr(GArray) rows = add_up(&report);
     g_autoptr(GPtrArray) samples = *ranking->grouping->parts ? deal_out(&report) : NULL;
     json_int_t n_rows = 0;
@@ -154,7 +156,8 @@ json_t *ranking_report(const Ranking *ranking, const Profile *profile, int value
             add_parts(&report, samples->pdata[row->number], described);
         json_array_append_new(shown, described);
     }
-    json_object_update_new(object, json_pack("{ss sI so}", "by", ranking->grouping->name, "row_count", n_rows, "rows", shown));
+    json_object_update_new(object,
+                           json_pack("{ss sI so}", "by", ranking->grouping->name, "row_count", n_rows, "rows", shown));
     return object;
 }
 
@@ -222,8 +225,9 @@ static void print_holder(const json_t *row, const char *unit) {
 
 void ranking_print(const json_t *report) {
     const char *by = sheet_string(report, "by");
-    void (*print_row)(const json_t *, const char *) =
-        g_str_equal(by, "stack") ? print_stack : g_str_equal(by, "holder") ? print_holder : NULL;
+    void (*print_row)(const json_t *, const char *) = g_str_equal(by, "stack")    ? print_stack
+                                                      : g_str_equal(by, "holder") ? print_holder
+                                                                                  : NULL;
     const json_t *rows = json_object_get(report, "rows");
     g_autofree char *summary = summary_format(report);
     g_autofree char *table = print_row ? NULL : ranking_format_table(report);

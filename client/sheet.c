@@ -27,7 +27,7 @@ json_t *sheet_sort_members(json_t *object, GCompareFunc compare) {
     json_t *sorted = json_array(), *member;
     const char *key;
 
-    json_object_foreach(object, key, member)
+    json_object_foreach (object, key, member)
         g_ptr_array_add(members, member);
     g_ptr_array_sort(members, compare);
     for (guint i = 0; i < members->len; i++)
@@ -39,7 +39,8 @@ char *sheet_format_shares(const json_t *row) {
     GString *text = g_string_new(NULL);
 
     for (const char *const *key = (const char *[]){"self_percent", "total_percent", NULL}; *key; key++)
-        g_string_append_printf(text, sheet_real(row, *key) ? "%s%6.1f%%" : "%s       ", text->len ? " " : "", sheet_real(row, *key));
+        g_string_append_printf(text, sheet_real(row, *key) ? "%s%6.1f%%" : "%s       ", text->len ? " " : "",
+                               sheet_real(row, *key));
     return g_string_free(text, FALSE);
 }
 

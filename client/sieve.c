@@ -81,7 +81,8 @@ void sieve_apply(const Sieve *sieve, Profile *profile) {
 
     if (!sieve_is_given(sieve))
         return;
-    g_autofree uint8_t *texts = g_new0(uint8_t, message->n_strings), *verdicts = g_new(uint8_t, message->n_locations + 1);
+    g_autofree uint8_t *texts = g_new0(uint8_t, message->n_strings),
+                       *verdicts = g_new(uint8_t, message->n_locations + 1);
     size_t n_before = message->n_samples;
     for (size_t i = 0; i < message->n_locations; i++)
         verdicts[i] = judge_location(&(Judge){sieve, profile, texts}, message->locations[i]);

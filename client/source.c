@@ -9,9 +9,9 @@
 #include "descriptor.h"
 #include "filter.h"
 #include "message.h"
+#include "native_lines.h"
 #include "pprof_file.h"
 #include "progress.h"
-#include "native_lines.h"
 
 enum {
     COMMAND_FREQUENCY_HZ = 499, /* so that a command of a second or two shows something */
@@ -69,7 +69,8 @@ static int wait_for_end(Source *source, uint64_t duration_ns, int signal_fd) {
 }
 
 static uint64_t recording_ns(const Question *question) {
-    return question->duration_ns || question->command ? (uint64_t)question->duration_ns : DEFAULT_PROBING_SECONDS * NS_PER_SECOND;
+    return question->duration_ns || question->command ? (uint64_t)question->duration_ns
+                                                      : DEFAULT_PROBING_SECONDS * NS_PER_SECOND;
 }
 
 int source_begin_recording(Source *source, int pidfd) {
@@ -139,7 +140,8 @@ static int read_file(Source *source, const Question *question) {
 /* Only the daemon knows whether a process's waits are always sampled, or its allocations, as a JVM's are. */
 static int look_back(Source *source, const Question *question) {
     Wire__Query query = question_query(question);
-    bool may_record = question->kind && (question->kind->is_wait || (question->kind->id == KIND_ALLOC && question->selection.n_pids)) &&
+    bool may_record = question->kind &&
+                      (question->kind->is_wait || (question->kind->id == KIND_ALLOC && question->selection.n_pids)) &&
                       !question->since_ns && !question->until_ns;
 
     int r = may_record ? link_open_any(&source->link, question, 0) : link_open(&source->link, question);
@@ -168,8 +170,8 @@ int source_open(Source *source, const Question *question, bool spares_stdout) {
 
     if (r >= 0 && !source->profile->message->n_samples)
         message_print("there are no samples: %s",
-                      source->profile->n_sieved ? "--focus, --ignore and --hide leave none" :
-                      question->input ? "the file has none that match"
+                      source->profile->n_sieved ? "--focus, --ignore and --hide leave none"
+                      : question->input         ? "the file has none that match"
                       : question->kind && question->kind->id == KIND_LIVE
                           ? "every block that was sampled has been freed"
                       : question->kind && question->kind->id == KIND_LOCK ? "no thread was found waiting for a lock"

@@ -11,10 +11,11 @@ json_t *summary_report(const Profile *profile, int value_index) {
     double n_samples = margin_count_samples(profile);
 
     return json_pack("{ss ss sI so* so* sI sI}", "type", profile_text(profile, type->type), "unit",
-                     profile_text(profile, type->unit), "total", (json_int_t)profile_sum(profile, value_index), "samples",
-                     n_samples < 0 ? NULL : json_integer(llround(n_samples)), "is_scant",
+                     profile_text(profile, type->unit), "total", (json_int_t)profile_sum(profile, value_index),
+                     "samples", n_samples < 0 ? NULL : json_integer(llround(n_samples)), "is_scant",
                      n_samples < 0 ? NULL : json_boolean(n_samples < MIN_SAMPLES_TO_ACT), "time_ns",
-                     (json_int_t)profile->message->time_nanos, "duration_ns", (json_int_t)profile->message->duration_nanos);
+                     (json_int_t)profile->message->time_nanos, "duration_ns",
+                     (json_int_t)profile->message->duration_nanos);
 }
 
 char *summary_format(const json_t *report) {

@@ -88,7 +88,8 @@ void tally_free(Tally *tally) {
 }
 
 static Tier tier_of_sample(const Profile *profile, const Pprof__Sample *sample) {
-    const char *module = sample->n_locations ? profile_module(profile, profile->message->locations[sample->locations[0] - 1]) : "";
+    const char *module =
+        sample->n_locations ? profile_module(profile, profile->message->locations[sample->locations[0] - 1]) : "";
 
     return *module ? tier_of_module(module) : TIER_UNKNOWN;
 }

@@ -25,9 +25,10 @@ static json_t *describe_stack(const Wire__Stack *stack) {
 static json_t *describe_thread(const Wire__Thread *thread, GHashTable *by_tid) {
     const Wire__Thread *holder = g_hash_table_lookup(by_tid, GUINT_TO_POINTER(thread->holder_tid));
     const char *holder_name = *thread->holder_name ? thread->holder_name : holder ? holder->name : NULL;
-    json_t *object = json_pack("{si so so sI so}", "tid", thread->tid, "name", sheet_text(thread->name), "state",
-                               sheet_text(thread->state), "cpu_ns", (json_int_t)thread->cpu_ns, "cpu_percent",
-                               sheet_percent((double)MIN(thread->recent_cpu_ns, thread->recent_ns), (double)thread->recent_ns));
+    json_t *object =
+        json_pack("{si so so sI so}", "tid", thread->tid, "name", sheet_text(thread->name), "state",
+                  sheet_text(thread->state), "cpu_ns", (json_int_t)thread->cpu_ns, "cpu_percent",
+                  sheet_percent((double)MIN(thread->recent_cpu_ns, thread->recent_ns), (double)thread->recent_ns));
 
     if (*thread->lock_class)
         json_object_set_new(object, "lock",
@@ -38,7 +39,9 @@ static json_t *describe_thread(const Wire__Thread *thread, GHashTable *by_tid) {
 }
 
 static int urgency_of(const Wire__Thread *thread) {
-    return g_str_has_prefix(thread->state, "runn") ? 3 : *thread->lock_class ? 2 : !g_str_equal(thread->state, "sleeping");
+    return g_str_has_prefix(thread->state, "runn") ? 3
+           : *thread->lock_class                   ? 2
+                                                   : !g_str_equal(thread->state, "sleeping");
 }
 
 static int compare_threads(const void *a, const void *b) {
@@ -123,9 +126,9 @@ static void print_stack(const json_t *stack, bool with_kernel) {
     for (size_t i = 0; i < json_array_size(stack); i++) {
         const json_t *frame = json_array_get(stack, i);
         const char *module = sheet_string(frame, "module");
-        g_autofree char *place =
-            sheet_number(frame, "line") ? g_strdup_printf("%s:%lld", sheet_string(frame, "file"), sheet_number(frame, "line"))
-                                        : g_strdup(module);
+        g_autofree char *place = sheet_number(frame, "line") ? g_strdup_printf("%s:%lld", sheet_string(frame, "file"),
+                                                                               sheet_number(frame, "line"))
+                                                             : g_strdup(module);
         /* A thread of the kernel's own has no other frames. */
         if (with_kernel || tier_of_module(module) != TIER_KERNEL ||
             tier_of_module(sheet_string(json_array_get(stack, json_array_size(stack) - 1), "module")) == TIER_KERNEL)

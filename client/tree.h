@@ -8,8 +8,8 @@ typedef struct {
     uint32_t parent;
     uint32_t depth; /* the root, which stands for no frame, has 0 */
     uint32_t first_child;
-    uint8_t kind;   /* that most of its weight has, if one has most */
-    int64_t lead;   /* of that kind over the others */
+    uint8_t kind; /* that most of its weight has, if one has most */
+    int64_t lead; /* of that kind over the others */
     int64_t self[2];
     int64_t total[2];
 } TreeNode;

@@ -10,8 +10,9 @@ static json_t *make_rows(const Profile *profile, int value_index, TreeShape shap
     g_autoptr(GPtrArray) nodes = tree_list(tree, (int64_t)((double)tree_weight(tree) * min_percent / 100), false);
     for (guint i = 1; i < nodes->len; i++) {
         const TreeNode *node = nodes->pdata[i];
-        json_t *row = json_pack("{si ss sI so}", "depth", node->depth - 1, "name", tree_names(tree)->pdata[node->name], "total",
-                                (json_int_t)node->total[0], "total_percent", sheet_percent((double)node->total[0], whole));
+        json_t *row =
+            json_pack("{si ss sI so}", "depth", node->depth - 1, "name", tree_names(tree)->pdata[node->name], "total",
+                      (json_int_t)node->total[0], "total_percent", sheet_percent((double)node->total[0], whole));
         if (!shape.is_inverted)
             json_object_update_new(row, json_pack("{sI so}", "self", (json_int_t)node->self[0], "self_percent",
                                                   sheet_percent((double)node->self[0], whole)));
@@ -60,14 +61,16 @@ static char *format_rows(const json_t *rows, const char *unit, const char *title
         json_int_t depth = sheet_number(row, "depth");
         bool is_branch = is_followed[i] || (i && sheet_number(json_array_get(rows, i - 1), "depth") >= depth);
         g_string_truncate(indent, indents[depth]);
-        json_object_set_new(row, "name", json_sprintf("%s%s%s", indent->str, is_branch ? "+- " : "", sheet_string(row, "name")));
+        json_object_set_new(row, "name",
+                            json_sprintf("%s%s%s", indent->str, is_branch ? "+- " : "", sheet_string(row, "name")));
         indents[depth + 1] = g_string_append(indent, !is_branch ? "" : is_followed[i] ? "|  " : "   ")->len;
         if (!sheet_number(row, "self"))
             json_object_del(row, "self_percent");
         json_array_append_new(shown, row);
     }
     return sheet_format(
-        (Column[]){{"total_percent", "TOTAL%"}, {"total", "TOTAL", unit}, {"self_percent", "SELF%"}, {"name", title}, {NULL}},
+        (Column[]){
+            {"total_percent", "TOTAL%"}, {"total", "TOTAL", unit}, {"self_percent", "SELF%"}, {"name", title}, {NULL}},
         shown);
 }
 
@@ -75,9 +78,10 @@ char *tree_view_format(const json_t *report) {
     const json_t *callers = json_object_get(report, "callers");
     const char *unit = sheet_string(report, "unit");
     g_autofree char *above = callers ? format_rows(callers, unit, "FUNCTION, THEN ITS CALLERS") : g_strdup("");
-    g_autofree char *below = format_rows(json_object_get(report, "rows"), unit,
-                                         json_is_true(json_object_get(report, "is_inverted")) ? "FUNCTION, THEN ITS CALLERS"
-                                                                                              : "FUNCTION, THEN ITS CALLEES");
+    g_autofree char *below =
+        format_rows(json_object_get(report, "rows"), unit,
+                    json_is_true(json_object_get(report, "is_inverted")) ? "FUNCTION, THEN ITS CALLERS"
+                                                                         : "FUNCTION, THEN ITS CALLEES");
 
     return g_strconcat(above, callers ? "\n" : "", below, NULL);
 }

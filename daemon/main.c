@@ -1,11 +1,11 @@
 /* profd: reads its options, builds its parts, and runs until it is told to stop. */
 #include <malloc.h>
-#include <stdio.h>
-#include <sys/resource.h>
-#include <systemd/sd-daemon.h>
-#include <sys/prctl.h>
 #include <sched.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
+#include <systemd/sd-daemon.h>
 
 #include "log.h"
 #include "options.h"

@@ -17,10 +17,13 @@ void disassembly_append(Cursor code, uint64_t offset, json_t *instructions) {
         uint64_t address = offset + code.position;
         bool is_known = cs_disasm_iter(handle, &next, &(size_t){cursor_left(&code)}, &(uint64_t){address}, decoded);
         /* Capstone lacks some of AVX-512. With the right length, those that follow are still right. */
-        size_t size = is_known ? decoded->size : instruction_decode(cursor_make(next, cursor_left(&code)), &shape) ? shape.length : 1;
-        g_autofree char *text = g_strdup_printf("%-7s %s", is_known ? decoded->mnemonic : "(unknown)", is_known ? decoded->op_str : "");
-        json_array_append_new(instructions, json_pack("{sI si ss}", "offset", (json_int_t)address, "size", (int)size, "text",
-                                                      g_strchomp(text)));
+        size_t size = is_known                                                            ? decoded->size
+                      : instruction_decode(cursor_make(next, cursor_left(&code)), &shape) ? shape.length
+                                                                                          : 1;
+        g_autofree char *text =
+            g_strdup_printf("%-7s %s", is_known ? decoded->mnemonic : "(unknown)", is_known ? decoded->op_str : "");
+        json_array_append_new(instructions, json_pack("{sI si ss}", "offset", (json_int_t)address, "size", (int)size,
+                                                      "text", g_strchomp(text)));
         cursor_take(&code, size);
     }
     cs_free(decoded, 1);

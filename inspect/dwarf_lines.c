@@ -16,7 +16,8 @@ enum {
 typedef struct {
     uint64_t address;
     size_t index;
-    GArray *scopes; /* of Dwarf_Die: its function, then those inlined into that. NULL unless it is in the present unit. */
+    GArray
+        *scopes; /* of Dwarf_Die: its function, then those inlined into that. NULL unless it is in the present unit. */
 } Place;
 
 typedef struct {

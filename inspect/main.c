@@ -3,9 +3,9 @@
  * huge or made to hurt, so it is read here, with no privileges and within limits.
  *
  * It reads one JSON object and writes one. The question has either `code`, in base64, or a file's `path`, `id`, `pids`
- * and `offsets`. With `with_instructions`, the answer has those of the functions at the offsets, each with its `offset`,
- * `size`, `text` and `lines`. Without, it has `lines` for each offset. Lines are [function, file, number], innermost
- * first. An answer with `fault` has nothing else.
+ * and `offsets`. With `with_instructions`, the answer has those of the functions at the offsets, each with its
+ * `offset`, `size`, `text` and `lines`. Without, it has `lines` for each offset. Lines are [function, file, number],
+ * innermost first. An answer with `fault` has nothing else.
  */
 #include <grp.h>
 #include <stdio.h>
@@ -54,8 +54,9 @@ static json_t *find_instructions(const CodeFile *file, const json_t *offsets) {
         g_autofree uint8_t *code = g_malloc(range.end - range.start);
         uint64_t offset = 0;
         image_address_to_offset(&file->image, range.start, &offset);
-        disassembly_append(cursor_make(code, image_read_at(&file->image, file->fd, range.start, code, range.end - range.start)),
-                           offset, instructions);
+        disassembly_append(
+            cursor_make(code, image_read_at(&file->image, file->fd, range.start, code, range.end - range.start)),
+            offset, instructions);
     }
     for (size_t i = 0; i < json_array_size(instructions); i++)
         json_array_append(starts, json_object_get(json_array_get(instructions, i), "offset"));

@@ -11,7 +11,7 @@
 
 typedef struct {
     Pprof__Profile *message;
-    Arena arena; /* holds the message */
+    Arena arena;     /* holds the message */
     size_t n_sieved; /* samples after the message's last, which a report leaves out but counts in its whole */
 } Profile;
 

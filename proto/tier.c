@@ -23,8 +23,8 @@ Tier tier_of_module(const char *path) {
 }
 
 bool tier_is_library(const char *module, const char *function) {
-    static const char *const MODULES[] = {"libc.so", "libc-", "libpthread", "ld-musl", "libstdc++", "[vdso]", "libjava.so",
-                                          "libnio.so", "libnet.so", "libjli.so", "libgcc_s", "libm.so"};
+    static const char *const MODULES[] = {"libc.so",    "libc-",     "libpthread", "ld-musl",   "libstdc++", "[vdso]",
+                                          "libjava.so", "libnio.so", "libnet.so",  "libjli.so", "libgcc_s",  "libm.so"};
     static const char *const PACKAGES[] = {"java.", "jdk.", "sun.", "std::", "[incomplete"};
     Tier tier = tier_of_module(module);
     bool is_known = tier == TIER_KERNEL || tier == TIER_JVM || tier == TIER_STUB;

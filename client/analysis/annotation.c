@@ -15,7 +15,8 @@ static const Pprof__Function *function_of(const Profile *profile, const Pprof__L
 }
 
 static bool is_own(const Annotation *annotation, const Pprof__Line *line) {
-    return g_str_equal(profile_text(annotation->profile, function_of(annotation->profile, line)->name), annotation->function);
+    return g_str_equal(profile_text(annotation->profile, function_of(annotation->profile, line)->name),
+                       annotation->function);
 }
 
 int annotation_find_line(const Annotation *annotation, const Pprof__Location *location) {
@@ -54,8 +55,10 @@ void annotation_count(const Annotation *annotation, json_t *row, size_t sample_i
 void annotation_finish(const Annotation *annotation, json_t *row) {
     if (json_object_del(row, "counted_for") < 0)
         return;
-    json_object_set_new(row, "self_percent", sheet_percent((double)sheet_number(row, "self"), (double)annotation->total));
-    json_object_set_new(row, "total_percent", sheet_percent((double)sheet_number(row, "total"), (double)annotation->total));
+    json_object_set_new(row, "self_percent",
+                        sheet_percent((double)sheet_number(row, "self"), (double)annotation->total));
+    json_object_set_new(row, "total_percent",
+                        sheet_percent((double)sheet_number(row, "total"), (double)annotation->total));
 }
 
 static json_t *find_row(json_t *rows, int64_t number) {
@@ -77,10 +80,11 @@ static json_t *count_lines(const Annotation *annotation) {
             const Pprof__Location *location = profile->message->locations[sample->locations[depth] - 1];
             for (Pprof__Line **line = location->lines; line < location->lines + location->n_lines; line++)
                 if (is_own(annotation, *line))
-                    annotation_count(annotation,
-                                     find_row(sheet_member(by_path, profile_text(profile, function_of(profile, *line)->file)),
-                                              CLAMP((*line)->number, 0, INT32_MAX)),
-                                     i, !depth && line == location->lines);
+                    annotation_count(
+                        annotation,
+                        find_row(sheet_member(by_path, profile_text(profile, function_of(profile, *line)->file)),
+                                 CLAMP((*line)->number, 0, INT32_MAX)),
+                        i, !depth && line == location->lines);
         }
     }
     return by_path;
@@ -98,10 +102,12 @@ static json_t *describe_file(const Annotation *annotation, const char *path, jso
     for (size_t i = 0; i < json_array_size(counted); i++) {
         int64_t number = sheet_number(json_array_get(counted, i), "line");
         annotation_finish(annotation, json_array_get(counted, i));
-        for (int64_t near = MAX(number - CONTEXT_LINES, 1); number && near <= MIN(number + CONTEXT_LINES, n_lines); near++)
+        for (int64_t near = MAX(number - CONTEXT_LINES, 1); number && near <= MIN(number + CONTEXT_LINES, n_lines);
+             near++)
             json_object_set_new(find_row(rows, near), "text", sheet_text(text[near - 1]));
     }
-    return json_pack("{ss sb so}", "path", path, "is_found", text != NULL, "lines", sheet_sort_members(rows, compare_lines));
+    return json_pack("{ss sb so}", "path", path, "is_found", text != NULL, "lines",
+                     sheet_sort_members(rows, compare_lines));
 }
 
 json_t *annotation_by_line(const Annotation *annotation, char *const *directories) {
@@ -109,13 +115,14 @@ json_t *annotation_by_line(const Annotation *annotation, char *const *directorie
     json_t *files = json_array(), *rows;
     const char *path;
 
-    json_object_foreach(by_path, path, rows)
+    json_object_foreach (by_path, path, rows)
         json_array_append_new(files, describe_file(annotation, path, rows, directories));
     return files;
 }
 
 static void print_line(const json_t *row, json_int_t number_before) {
-    g_autoptr(GString) text = g_string_new(sheet_number(row, "line") ? sheet_string(row, "text") : "(no line is known)");
+    g_autoptr(GString) text =
+        g_string_new(sheet_number(row, "line") ? sheet_string(row, "text") : "(no line is known)");
     g_autofree char *spaces = g_strnfill(TAB_WIDTH, ' '), *shares = sheet_format_shares(row);
 
     if (number_before && sheet_number(row, "line") > number_before + 1 && json_object_get(row, "text"))

@@ -45,7 +45,9 @@ static void note_coldness(Side *side, const Profile *profile, int value_index) {
 
     for (size_t i = 0; i < profile->message->n_samples; i++) {
         const Pprof__Sample *sample = profile->message->samples[i];
-        side->cold += traits_of(traits, sample).bits & (TRAIT_INTERPRETED | TRAIT_COMPILER) ? (double)sample->values[value_index] : 0;
+        side->cold += traits_of(traits, sample).bits & (TRAIT_INTERPRETED | TRAIT_COMPILER)
+                          ? (double)sample->values[value_index]
+                          : 0;
         side->weight += (double)sample->values[value_index];
     }
 }
@@ -72,7 +74,8 @@ static int run_once(Trial *trial, Side *side, int index) {
     if (!trial->question->kind || trial->question->kind->id == KIND_CPU)
         note_coldness(side, source->profile, source->value_index);
     if (!trial->unit)
-        trial->unit = g_strdup(profile_text(source->profile, source->profile->message->sample_types[source->value_index]->unit));
+        trial->unit =
+            g_strdup(profile_text(source->profile, source->profile->message->sample_types[source->value_index]->unit));
     return 0;
 }
 
@@ -98,8 +101,9 @@ static json_t *compare_times(const Trial *trial, TimeId id) {
     for (unsigned i = 0; i < trial->n_runs; i++)
         squares += pow(log(b[i] / a[i]) - mean, 2);
     double margin = margin_threshold(FALSE_ALARMS / N_TIMES, trial->n_runs - 1) * sqrt(squares / (n - 1) / n);
-    return json_pack("{sI sI sf sf sf sb}", "a_ns", (json_int_t)exp(mean_a), "b_ns", (json_int_t)exp(mean_a + mean), "ratio",
-                     exp(mean), "low", exp(mean - margin), "high", exp(mean + margin), "is_real", fabs(mean) > margin);
+    return json_pack("{sI sI sf sf sf sb}", "a_ns", (json_int_t)exp(mean_a), "b_ns", (json_int_t)exp(mean_a + mean),
+                     "ratio", exp(mean), "low", exp(mean - margin), "high", exp(mean + margin), "is_real",
+                     fabs(mean) > margin);
 }
 
 static json_t *make_report(const Trial *trial, unsigned limit) {
@@ -109,7 +113,8 @@ static json_t *make_report(const Trial *trial, unsigned limit) {
     for (int i = 0; i < 2; i++) {
         const Side *side = &trial->sides[i];
         json_object_set_new(report, i ? "b" : "a",
-                            json_pack("{so so}", "command", sheet_text(side->command), "cold_percent", sheet_percent(side->cold, side->weight)));
+                            json_pack("{so so}", "command", sheet_text(side->command), "cold_percent",
+                                      sheet_percent(side->cold, side->weight)));
     }
     for (TimeId id = 0; id < N_TIMES; id++) {
         json_t *times = compare_times(trial, id);
@@ -117,7 +122,8 @@ static json_t *make_report(const Trial *trial, unsigned limit) {
         json_object_set_new(report, TIME_NAMES[id], times);
     }
     json_object_set_new(report, "is_real", json_boolean(is_real));
-    json_object_set_new(report, "functions", difference_report(&trial->sides[0].series, &trial->sides[1].series, limit));
+    json_object_set_new(report, "functions",
+                        difference_report(&trial->sides[0].series, &trial->sides[1].series, limit));
     return report;
 }
 
@@ -127,15 +133,21 @@ static void print_times(const json_t *report) {
     for (TimeId id = 0; id < N_TIMES; id++) {
         json_t *row = json_copy(json_object_get(report, TIME_NAMES[id]));
         json_object_update_new(
-            row, json_pack("{ss so so ss}", "name", TIME_NAMES[id], "times", json_sprintf("%.3f", sheet_real(row, "ratio")), "interval",
+            row, json_pack("{ss so so ss}", "name", TIME_NAMES[id], "times",
+                           json_sprintf("%.3f", sheet_real(row, "ratio")), "interval",
                            json_sprintf("%.3f to %.3f", sheet_real(row, "low"), sheet_real(row, "high")), "verdict",
                            !json_is_true(json_object_get(row, "is_real")) ? "no measurable difference"
                            : sheet_real(row, "ratio") < 1                 ? "B takes less"
                                                                           : "B takes more"));
         json_array_append_new(rows, row);
     }
-    sheet_print((Column[]){{"name", "TIME"}, {"a_ns", "A", "nanoseconds"}, {"b_ns", "B", "nanoseconds"}, {"times", "B/A", ""},
-                           {"interval", "95% INTERVAL"}, {"verdict", "VERDICT"}, {NULL}},
+    sheet_print((Column[]){{"name", "TIME"},
+                           {"a_ns", "A", "nanoseconds"},
+                           {"b_ns", "B", "nanoseconds"},
+                           {"times", "B/A", ""},
+                           {"interval", "95% INTERVAL"},
+                           {"verdict", "VERDICT"},
+                           {NULL}},
                 rows);
 }
 
@@ -149,8 +161,10 @@ static void print(const json_t *report) {
     for (int i = 0; i < 2; i++) {
         double cold_percent = sheet_real(json_object_get(report, i ? "b" : "a"), "cold_percent");
         if (cold_percent > 100 * COLD_SHARE)
-            printf("\n%c spent %.0f%% of its CPU time interpreting and compiling, so this measures a JVM's start more than "
-                   "its code (give it more work).\n", 'A' + i, cold_percent);
+            printf("\n%c spent %.0f%% of its CPU time interpreting and compiling, so this measures a JVM's start more "
+                   "than "
+                   "its code (give it more work).\n",
+                   'A' + i, cold_percent);
     }
     if (json_is_true(json_object_get(report, "is_real")))
         difference_print(functions, sheet_string(report, "unit"), "run");
@@ -190,7 +204,8 @@ int command_compare(char **argv, const char *summary) {
         trial->sides[i] = (Side){question.arguments[i], series_make(&ranking)};
     r = run_all(trial);
     if (r >= 0) {
-        g_autoptr(json_t) report = make_report(trial, limit || question.wants_json ? ranking.limit : DEFAULT_EXPLAINING_ROWS);
+        g_autoptr(json_t) report =
+            make_report(trial, limit || question.wants_json ? ranking.limit : DEFAULT_EXPLAINING_ROWS);
         (question.wants_json ? sheet_print_json : print)(report);
     }
     for (int i = 0; i < 2; i++)

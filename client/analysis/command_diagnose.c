@@ -11,19 +11,22 @@ static void print(const json_t *report) {
     if (!json_array_size(findings))
         printf("Nothing stands out in %lld samples%s.\n", sheet_number(report, "samples"),
                sheet_number(report, "samples") < MIN_SAMPLES_TO_ACT
-                   ? ", which are too few to judge CPU time by (`profctl top --kind wall` shows where threads wait)" : "");
+                   ? ", which are too few to judge CPU time by (`profctl top --kind wall` shows where threads wait)"
+                   : "");
     for (size_t i = 0; i < json_array_size(findings); i++) {
         const json_t *finding = json_array_get(findings, i);
-        g_autofree char *whose = sheet_number(finding, "pid")
-                                     ? g_strdup_printf("%s (%lld): ", sheet_string(finding, "comm"), sheet_number(finding, "pid"))
-                                     : g_strdup("");
+        g_autofree char *whose =
+            sheet_number(finding, "pid")
+                ? g_strdup_printf("%s (%lld): ", sheet_string(finding, "comm"), sheet_number(finding, "pid"))
+                : g_strdup("");
         fputs(i ? "\n" : "", stdout);
         sheet_print_line("%zu. %s%s", i + 1, whose, sheet_string(finding, "title"));
         sheet_print_line("   %s", sheet_string(finding, "evidence"));
         sheet_print_line("   Next: %s", sheet_string(finding, "next"));
     }
     if (sheet_number(report, "finding_count") > (json_int_t)json_array_size(findings))
-        printf("\nThere are %lld findings in all (narrow it with --pid or --unit).\n", sheet_number(report, "finding_count"));
+        printf("\nThere are %lld findings in all (narrow it with --pid or --unit).\n",
+               sheet_number(report, "finding_count"));
 }
 
 int command_diagnose(char **argv, const char *summary) {

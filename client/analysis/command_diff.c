@@ -59,8 +59,10 @@ static int choose_sides(Question *question, const Question *given, Question *bas
         base->input = question->arguments[0];
     } else if (has_when || !has_whose) {
         base->until_ns = given->until_ns ? given->until_ns
-                         : given->since_ns && (!question->since_ns || given->since_ns >= question->since_ns) ? given->since_ns + length_ns
-                         : question->duration_ns ? until_ns : until_ns - length_ns;
+                         : given->since_ns && (!question->since_ns || given->since_ns >= question->since_ns)
+                             ? given->since_ns + length_ns
+                         : question->duration_ns ? until_ns
+                                                 : until_ns - length_ns;
         base->since_ns = given->since_ns ? given->since_ns : base->until_ns - length_ns;
         base->duration_ns = base->frequency_hz = 0;
     }
@@ -84,7 +86,8 @@ static int read_side(const Question *question, Series *series, json_t **ret_summ
 }
 
 static void print(const json_t *report) {
-    g_autofree char *before = summary_format(json_object_get(report, "before")), *after = summary_format(json_object_get(report, "after"));
+    g_autofree char *before = summary_format(json_object_get(report, "before")),
+                    *after = summary_format(json_object_get(report, "after"));
     const char *unit = sheet_string(json_object_get(report, "after"), "unit");
     const json_t *overall = json_object_get(report, "overall"), *rate = json_object_get(overall, "rate");
     bool is_real = json_is_true(json_object_get(overall, "is_real"));
@@ -92,7 +95,8 @@ static void print(const json_t *report) {
     printf("Before  %s\nAfter   %s\n", before, after);
     if (sheet_real(rate, "before"))
         printf("In all  %+.1f%% +-%.1f a second%s\n", 100 * sheet_real(rate, "change") / sheet_real(rate, "before"),
-               100 * sheet_real(rate, "margin") / sheet_real(rate, "before"), is_real ? "" : ", which noise could explain");
+               100 * sheet_real(rate, "margin") / sheet_real(rate, "before"),
+               is_real ? "" : ", which noise could explain");
     if (!is_real && !sheet_number(report, "real_count") && json_is_true(json_object_get(report, "has_margins")))
         puts("\nNo measurable difference.");
     difference_print(report, unit, "s");

@@ -12,7 +12,9 @@ enum {
 static void append_word(GString *command, const char *word) {
     g_autofree char *quoted = g_shell_quote(word);
 
-    g_string_append_printf(command, " %s", g_regex_match_simple("^[\\w./:=,+@-]+$", word, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0) ? word : quoted);
+    g_string_append_printf(
+        command, " %s",
+        g_regex_match_simple("^[\\w./:=,+@-]+$", word, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0) ? word : quoted);
 }
 
 static void append_time(GString *command, const char *option, int64_t time_ns) {
@@ -22,12 +24,14 @@ static void append_time(GString *command, const char *option, int64_t time_ns) {
     g_string_append_printf(command, " %s %s", option, text ? text : "now");
 }
 
-static char *make_command(const Fault *fault, const Finding *finding, const Subject *subject, const Question *question) {
+static char *make_command(const Fault *fault, const Finding *finding, const Subject *subject,
+                          const Question *question) {
     const char *next = finding->next ? finding->next : fault->next;
     const Pprof__Profile *window = subject->evidence->main.profile->message;
     GString *command = g_string_new("profctl ");
     /* A private daemon has no past to ask about, and a command's processes have ended. */
-    bool runs_again = question->command && !g_str_has_prefix(next, "jvm") && !g_str_has_prefix(next, "threads") && !g_str_has_prefix(next, "ps");
+    bool runs_again = question->command && !g_str_has_prefix(next, "jvm") && !g_str_has_prefix(next, "threads") &&
+                      !g_str_has_prefix(next, "ps");
 
     g_string_append_len(command, next, (gssize)strlen(next) - g_str_has_suffix(next, " "));
     if (g_str_has_suffix(next, " "))
@@ -44,7 +48,8 @@ static char *make_command(const Fault *fault, const Finding *finding, const Subj
         g_string_append(command, " --seconds 10");
     } else if (fault->scope != NEXT_OF_NOW) {
         append_time(command, "--since", window->time_nanos);
-        append_time(command, "--until", profile_add(profile_add(window->time_nanos, window->duration_nanos), NS_PER_SECOND));
+        append_time(command, "--until",
+                    profile_add(profile_add(window->time_nanos, window->duration_nanos), NS_PER_SECOND));
     }
     return g_string_free(command, FALSE);
 }
@@ -64,17 +69,20 @@ json_t *diagnosis_report(const Evidence *evidence, const Question *question) {
             g_autofree char *text = finding.evidence, *function = finding.function;
             if (!text)
                 continue;
-            g_autofree char *key = g_strconcat(subject->pid, fault->name, NULL), *next = make_command(fault, &finding, subject, question);
-            json_object_set_new(by_key, key,
-                                json_pack("{ss ss sI ss so so so* sf}", "rule", fault->name, "title", fault->title, "pid",
-                                          strtoll(subject->pid, NULL, 10), "comm", subject->comm, "evidence", sheet_text(text), "next",
-                                          sheet_text(next), "function", g_str_has_suffix(finding.next ? "" : fault->next, " ") ? sheet_text(function) : NULL,
-                                          "rank", finding.size * fault->urgency));
+            g_autofree char *key = g_strconcat(subject->pid, fault->name, NULL),
+                            *next = make_command(fault, &finding, subject, question);
+            json_object_set_new(
+                by_key, key,
+                json_pack("{ss ss sI ss so so so* sf}", "rule", fault->name, "title", fault->title, "pid",
+                          strtoll(subject->pid, NULL, 10), "comm", subject->comm, "evidence", sheet_text(text), "next",
+                          sheet_text(next), "function",
+                          g_str_has_suffix(finding.next ? "" : fault->next, " ") ? sheet_text(function) : NULL, "rank",
+                          finding.size * fault->urgency));
         }
     }
     json_t *findings = sheet_sort_members(by_key, compare_ranks);
     while (json_array_size(findings) > MAX_FINDINGS)
         json_array_remove(findings, json_array_size(findings) - 1);
-    return json_pack("{sI sI so}", "samples", (json_int_t)MAX(margin_count_samples(evidence->main.profile), 0), "finding_count",
-                     (json_int_t)json_object_size(by_key), "findings", findings);
+    return json_pack("{sI sI so}", "samples", (json_int_t)MAX(margin_count_samples(evidence->main.profile), 0),
+                     "finding_count", (json_int_t)json_object_size(by_key), "findings", findings);
 }

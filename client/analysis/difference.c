@@ -88,11 +88,13 @@ static double judge_noise(const GArray *changes) {
 
     for (int pass = 0; pass < 2; pass++) {
         g_array_set_size(numbers, 0);
-        for (const Change *change = (Change *)changes->data; change < (Change *)changes->data + changes->len; change++) {
+        for (const Change *change = (Change *)changes->data; change < (Change *)changes->data + changes->len;
+             change++) {
             const double *n = change->n_samples;
             if (MIN(n[0], n[1]) >= MIN_SAMPLES_TO_JUDGE_NOISE)
                 g_array_append_vals(
-                    numbers, &(double){pass ? pow(log(n[1] / n[0]) - usual, 2) / (1 / n[0] + 1 / n[1]) : log(n[1] / n[0])}, 1);
+                    numbers,
+                    &(double){pass ? pow(log(n[1] / n[0]) - usual, 2) / (1 / n[0] + 1 / n[1]) : log(n[1] / n[0])}, 1);
         }
         if (numbers->len < MIN_ROWS_TO_JUDGE_NOISE)
             return 1;
@@ -108,22 +110,27 @@ static bool is_tested(const Change *change) {
 static void judge(const Pair *pair, Change *change) {
     const double *n = pair->n_samples;
     /* With one sample more either way, a share of nothing or of all is not certain. */
-    double pooled = (change->n_samples[0] + change->n_samples[1] + 1) / (n[0] + n[1] + 2), spread = pooled * (1 - pooled);
+    double pooled = (change->n_samples[0] + change->n_samples[1] + 1) / (n[0] + n[1] + 2),
+           spread = pooled * (1 - pooled);
     double share_variance = 0, rate_variance = 0;
 
     for (int side = 0; side < 2; side++) {
         const Series *series = pair->sides[side];
-        double one_sample = pair->lengths[side] ? pair->totals[n[side] ? side : !side] / MAX(n[n[side] ? side : !side], 1) / pair->lengths[side] : 0;
-        share_variance += MAX(pair->noise * spread / MAX(n[side], 1), series_variance(change->batches[side], series->totals)) +
-                          pow(SHARE_DRIFT * spread, 2);
+        double one_sample = pair->lengths[side] ? pair->totals[n[side] ? side : !side] /
+                                                      MAX(n[n[side] ? side : !side], 1) / pair->lengths[side]
+                                                : 0;
+        share_variance +=
+            MAX(pair->noise * spread / MAX(n[side], 1), series_variance(change->batches[side], series->totals)) +
+            pow(SHARE_DRIFT * spread, 2);
         rate_variance += MAX(pair->noise * (change->n_samples[side] + 1) * one_sample * one_sample,
                              series_variance(change->batches[side], series->lengths)) +
                          pow(RATE_DRIFT * change->rate.values[side], 2);
     }
     change->share.margin = pair->threshold * sqrt(share_variance);
     change->rate.margin = pair->threshold * sqrt(rate_variance);
-    change->is_real = is_tested(change) && ((n[0] && n[1] && fabs(change_of(change->share)) > change->share.margin) ||
-                                            (pair->lengths[0] && pair->lengths[1] && fabs(change_of(change->rate)) > change->rate.margin));
+    change->is_real = is_tested(change) &&
+                      ((n[0] && n[1] && fabs(change_of(change->share)) > change->share.margin) ||
+                       (pair->lengths[0] && pair->lengths[1] && fabs(change_of(change->rate)) > change->rate.margin));
 }
 
 static int compare_changes(const void *a, const void *b, void *has_rates) {
@@ -178,27 +185,36 @@ json_t *difference_report(const Series *before, const Series *after, unsigned li
 static json_t *format_amount(const json_t *rate, const char *key, const char *unit, const char *per) {
     g_autofree char *amount = amount_format(llround(sheet_real(rate, key)), unit);
 
-    return rate ? json_sprintf("%s%s/%s", g_str_equal(key, "change") && sheet_real(rate, key) > 0 ? "+" : "", amount, per) : NULL;
+    return rate ? json_sprintf("%s%s/%s", g_str_equal(key, "change") && sheet_real(rate, key) > 0 ? "+" : "", amount,
+                               per)
+                : NULL;
 }
 
 static json_t *format_row(const json_t *row, const char *unit, const char *per, bool has_margins) {
     const json_t *share = json_object_get(row, "share"), *rate = json_object_get(row, "rate");
 
-    return json_pack("{so* so* so* so* sO sO so sO* sO}", "rate_before", format_amount(rate, "before", unit, per), "rate_after",
-                     format_amount(rate, "after", unit, per), "rate_change", format_amount(rate, "change", unit, per),
-                     "rate_margin", has_margins ? format_amount(rate, "margin", unit, per) : NULL, "before",
-                     json_object_get(share, "before"), "after", json_object_get(share, "after"), "change",
-                     json_sprintf("%+.1f", sheet_real(share, "change")), "margin",
-                     has_margins ? json_object_get(share, "margin") : NULL, "name", json_object_get(row, "name"));
+    return json_pack(
+        "{so* so* so* so* sO sO so sO* sO}", "rate_before", format_amount(rate, "before", unit, per), "rate_after",
+        format_amount(rate, "after", unit, per), "rate_change", format_amount(rate, "change", unit, per), "rate_margin",
+        has_margins ? format_amount(rate, "margin", unit, per) : NULL, "before", json_object_get(share, "before"),
+        "after", json_object_get(share, "after"), "change", json_sprintf("%+.1f", sheet_real(share, "change")),
+        "margin", has_margins ? json_object_get(share, "margin") : NULL, "name", json_object_get(row, "name"));
 }
 
 void difference_print(const json_t *report, const char *unit, const char *per) {
     static const char *const TITLES[] = {"Rose", "Fell", "Changes that noise could explain"};
     g_autofree char *title = g_ascii_strup(sheet_string(report, "by"), -1);
     const Column columns[] = {
-        {"rate_before", "BEFORE", ""}, {"rate_after", "AFTER", ""}, {"rate_change", "CHANGE", ""}, {"rate_margin", "+-", ""},
-        {"before", "BEFORE%"},         {"after", "AFTER%"},         {"change", "POINTS", ""},      {"margin", "+-", MARGIN},
-        {"name", title},               {NULL},
+        {"rate_before", "BEFORE", ""},
+        {"rate_after", "AFTER", ""},
+        {"rate_change", "CHANGE", ""},
+        {"rate_margin", "+-", ""},
+        {"before", "BEFORE%"},
+        {"after", "AFTER%"},
+        {"change", "POINTS", ""},
+        {"margin", "+-", MARGIN},
+        {"name", title},
+        {NULL},
     };
     bool has_margins = json_is_true(json_object_get(report, "has_margins"));
     const json_t *rows = json_object_get(report, "rows");
@@ -207,13 +223,16 @@ void difference_print(const json_t *report, const char *unit, const char *per) {
         g_autoptr(json_t) shown = json_array();
         for (size_t i = 0; i < json_array_size(rows); i++) {
             const json_t *row = json_array_get(rows, i), *rate = json_object_get(row, "rate");
-            size_t own = json_is_true(json_object_get(row, "is_real")) ? sheet_real(rate ? rate : json_object_get(row, "share"), "change") < 0 : 2;
+            size_t own = json_is_true(json_object_get(row, "is_real"))
+                             ? sheet_real(rate ? rate : json_object_get(row, "share"), "change") < 0
+                             : 2;
             if (own == section && (own < 2 || !has_margins || json_array_size(shown) < MAX_NOISE_ROWS_PRINTED))
                 json_array_append_new(shown, format_row(row, unit, per, has_margins));
         }
         if (!json_array_size(shown))
             continue;
-        printf("\n%s\n", has_margins ? TITLES[section] : "Changes, which cannot be told from noise without a count of samples");
+        printf("\n%s\n",
+               has_margins ? TITLES[section] : "Changes, which cannot be told from noise without a count of samples");
         sheet_print(columns, shown);
     }
 }

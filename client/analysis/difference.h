@@ -10,8 +10,9 @@
 #include "series.h"
 
 /*
- * Has "overall" and "rows", with the largest change that is real first. Each has `is_real`, and `share` and `rate`, which
- * are objects with `before`, `after`, `change` and `margin`. A rate is weight per second or run, and a share in percent.
+ * Has "overall" and "rows", with the largest change that is real first. Each has `is_real`, and `share` and `rate`,
+ * which are objects with `before`, `after`, `change` and `margin`. A rate is weight per second or run, and a share in
+ * percent.
  */
 json_t *difference_report(const Series *before, const Series *after, unsigned limit);
 

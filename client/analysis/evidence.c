@@ -10,7 +10,8 @@
 #include "timeline.h"
 
 #define WATCH_NS (2 * NS_PER_SECOND)
-#define STUCK_SHARE 0.8 /* of the watch, that a process's waits for locks must add up to for a deadlock to be likely */
+#define STUCK_SHARE 0.8 /* of the watch, that a process's waits for locks must add up to for a deadlock to be likely \
+                         */
 
 enum {
     MAX_DUMPS = 16
@@ -27,7 +28,8 @@ static json_t *weigh_processes(const Profile *profile) {
     for (size_t i = 0; profile && i < profile->message->n_samples; i++) {
         const Pprof__Sample *sample = profile->message->samples[i];
         g_autofree char *key = key_of(profile, sample);
-        json_object_set_new(weights, key, json_integer(sheet_number(weights, key) + sample->values[sample->n_values - 1]));
+        json_object_set_new(weights, key,
+                            json_integer(sheet_number(weights, key) + sample->values[sample->n_values - 1]));
     }
     return weights;
 }
@@ -37,8 +39,9 @@ static void dump_threads(Evidence *evidence) {
     const char *pid;
     json_t *weight, *dump;
 
-    json_object_foreach(weights, pid, weight)
-        if ((double)json_integer_value(weight) > STUCK_SHARE * MIN(WATCH_NS, (double)evidence->lock->message->duration_nanos) &&
+    json_object_foreach (weights, pid, weight)
+        if ((double)json_integer_value(weight) >
+                STUCK_SHARE * MIN(WATCH_NS, (double)evidence->lock->message->duration_nanos) &&
             json_object_size(evidence->dumps) < MAX_DUMPS &&
             thread_dump_fetch(&evidence->main.link, strtoul(pid, NULL, 10), &dump) >= 0)
             json_object_set_new(evidence->dumps, pid, dump);
@@ -66,7 +69,7 @@ static void fetch_rest(Evidence *evidence, const Question *question) {
     const char *pid;
     json_t *weight;
 
-    json_object_foreach(weights, pid, weight)
+    json_object_foreach (weights, pid, weight)
         g_array_append_vals(pids, &(uint32_t){strtoul(pid, NULL, 10)}, 1);
     if (question->command && !(past.selection.n_pids = pids->len))
         return;
@@ -107,7 +110,8 @@ static int gather_live(Evidence *evidence, const Question *question) {
         return source_close(&watch, r);
     evidence->cpu = evidence->main.profile;
     g_autoptr(json_t) busy = weigh_processes(evidence->cpu);
-    evidence->throttling = question->until_ns ? NULL : throttling_measure(busy, MAX(watched_ns, clock_now_ns() + WATCH_NS / 4));
+    evidence->throttling =
+        question->until_ns ? NULL : throttling_measure(busy, MAX(watched_ns, clock_now_ns() + WATCH_NS / 4));
     message_divert(&unheard);
     if (is_watched && source_end_recording(&watch) >= 0)
         evidence->lock = g_steal_pointer(&watch.profile);
@@ -126,7 +130,8 @@ int evidence_of_file(Evidence *evidence, const Question *question, Profile *prof
                     : profile_find_type(profile, "cpu") >= 0       ? &evidence->cpu
                                                                    : NULL;
     if (!own)
-        return message_fail(-ENODATA, "%s has no CPU time, allocations or waits for locks, so no rule applies", question->input);
+        return message_fail(-ENODATA, "%s has no CPU time, allocations or waits for locks, so no rule applies",
+                            question->input);
     *own = profile;
     return 0;
 }

@@ -26,7 +26,8 @@ static double seconds_of(const Profile *profile) {
 static bool is_large(const Subject *subject, double part_ns, double threshold) {
     double share = part_ns / MAX(subject->cpu_ns, 1);
 
-    return subject->n_samples >= MIN_SAMPLES && subject->cpu_ns / NS_PER_SECOND >= MIN_CPUS * seconds_of(subject->evidence->cpu) &&
+    return subject->n_samples >= MIN_SAMPLES &&
+           subject->cpu_ns / NS_PER_SECOND >= MIN_CPUS * seconds_of(subject->evidence->cpu) &&
            share - margin_of_share(share, subject->n_samples) / 2 >= threshold;
 }
 
@@ -42,18 +43,21 @@ static Finding describe_share(const Subject *subject, double part_ns, const char
 
 static Finding check_share(const Fault *fault, const Subject *subject) {
     const Heap *heap = &subject->heaps[fault->heap];
-    bool is_of_start = (fault->heap == HEAP_INTERPRETED || fault->heap == HEAP_COMPILER) && subject->cpu_ns < MIN_JVM_CPU_NS;
+    bool is_of_start =
+        (fault->heap == HEAP_INTERPRETED || fault->heap == HEAP_COMPILER) && subject->cpu_ns < MIN_JVM_CPU_NS;
 
     if (is_of_start || !is_large(subject, heap->total, fault->threshold))
         return (Finding){0};
-    return describe_share(subject, heap->total, fault->phrase, g_str_has_suffix(fault->phrase, " ") ? heap_top(heap, &(double){0}) : "");
+    return describe_share(subject, heap->total, fault->phrase,
+                          g_str_has_suffix(fault->phrase, " ") ? heap_top(heap, &(double){0}) : "");
 }
 
 static Finding check_function(const Fault *fault, const Subject *subject) {
     double weight;
     const char *name = heap_top(&subject->heaps[HEAP_CPU], &weight);
 
-    return is_large(subject, weight, fault->threshold) ? describe_share(subject, weight, "is spent in ", name) : (Finding){0};
+    return is_large(subject, weight, fault->threshold) ? describe_share(subject, weight, "is spent in ", name)
+                                                       : (Finding){0};
 }
 
 static Finding check_allocation(const Fault *fault, const Subject *subject) {
@@ -65,16 +69,18 @@ static Finding check_allocation(const Fault *fault, const Subject *subject) {
     if (rate < MIN_BYTES_A_SECOND || weight < fault->threshold * sites->total)
         return (Finding){0};
     g_autofree char *amount = amount_format((int64_t)rate, "bytes");
-    g_autofree char *classes = g_strdup_printf(" The most of one class, %.0f%%, is %s.", 100 * class_weight / sites->total, class);
+    g_autofree char *classes =
+        g_strdup_printf(" The most of one class, %.0f%%, is %s.", 100 * class_weight / sites->total, class);
     /* A gigabyte a second costs about a third of a CPU. */
     return (Finding){MIN(rate / 3e9, 1) * weight / sites->total,
-                     g_strdup_printf("It allocates %s a second, %.0f%% of that in %s.%s", amount, 100 * weight / sites->total,
-                                     site, *class ? classes : ""),
+                     g_strdup_printf("It allocates %s a second, %.0f%% of that in %s.%s", amount,
+                                     100 * weight / sites->total, site, *class ? classes : ""),
                      g_strdup(site)};
 }
 
 static bool is_own(const Subject *subject, const json_t *event, const char *type) {
-    return sheet_number(event, "pid") == strtol(subject->pid, NULL, 10) && g_str_equal(sheet_string(event, "event"), type);
+    return sheet_number(event, "pid") == strtol(subject->pid, NULL, 10) &&
+           g_str_equal(sheet_string(event, "event"), type);
 }
 
 static Finding check_pauses(const Fault *fault, const Subject *subject) {
@@ -91,7 +97,8 @@ static Finding check_pauses(const Fault *fault, const Subject *subject) {
     }
     if (!longest)
         return (Finding){0};
-    g_autofree char *pause = amount_format((int64_t)longest_ns, "nanoseconds"), *total = amount_format((int64_t)total_ns, "nanoseconds");
+    g_autofree char *pause = amount_format((int64_t)longest_ns, "nanoseconds"),
+                    *total = amount_format((int64_t)total_ns, "nanoseconds");
     g_autofree char *time = amount_format(sheet_number(longest, "time_ns"), "date");
     return (Finding){longest_ns / NS_PER_SECOND,
                      g_strdup_printf("A collection (%s) stopped it for %s at %s. All of them stopped it for %s.",
@@ -107,12 +114,13 @@ static Finding check_contention(const Fault *fault, const Subject *subject) {
         return (Finding){0};
     const char *class = heap_top(locks, &weight), *doing = heap_top(&subject->heaps[HEAP_HOLDERS], &weight);
     return (Finding){n_waiting, g_strdup_printf("On average %.1f threads wait for a lock%s%s.%s%s%s", n_waiting,
-                                                *class ? ", most for " : "", class, *doing ? " Its holder is mostly " : "", doing,
-                                                *doing ? "." : "")};
+                                                *class ? ", most for " : "", class,
+                                                *doing ? " Its holder is mostly " : "", doing, *doing ? "." : "")};
 }
 
 static Finding check_deadlock(const Fault *fault, const Subject *subject) {
-    const json_t *cycle = json_array_get(json_object_get(json_object_get(subject->evidence->dumps, subject->pid), "deadlocks"), 0);
+    const json_t *cycle =
+        json_array_get(json_object_get(json_object_get(subject->evidence->dumps, subject->pid), "deadlocks"), 0);
     GString *text = cycle ? g_string_new(NULL) : NULL;
 
     for (size_t i = 0; i < json_array_size(cycle); i++) {
@@ -123,7 +131,8 @@ static Finding check_deadlock(const Fault *fault, const Subject *subject) {
 }
 
 /* The least that it had in each part of its time. Memory that is used and given back leaves those level. */
-static bool find_floors(const Subject *subject, const json_t *events, const char *key, double *floors, double *ret_seconds) {
+static bool find_floors(const Subject *subject, const json_t *events, const char *key, double *floors,
+                        double *ret_seconds) {
     const Pprof__Profile *window = subject->evidence->cpu->message;
     double since_ns = INFINITY, until_ns = (double)window->time_nanos + (double)window->duration_nanos;
     int n_filled = 0;
@@ -148,7 +157,8 @@ static int64_t count_collections(const Subject *subject) {
     int64_t count = -1;
 
     for (size_t i = 0; i < json_array_size(events); i++)
-        if (is_own(subject, json_array_get(events, i), "reading") || is_own(subject, json_array_get(events, i), "collection"))
+        if (is_own(subject, json_array_get(events, i), "reading") ||
+            is_own(subject, json_array_get(events, i), "collection"))
             count = MAX(count, 0) + sheet_number(json_array_get(events, i), "count");
     return count;
 }
@@ -170,7 +180,8 @@ static Finding check_growth(const Fault *fault, const Subject *subject) {
             return (Finding){0};
     if (growth < MAX(MIN_GROWTH_BYTES, fault->threshold * floors[0]))
         return (Finding){0};
-    g_autofree char *first = amount_format((int64_t)floors[0], "bytes"), *last = amount_format((int64_t)floors[GROWTH_PARTS - 1], "bytes");
+    g_autofree char *first = amount_format((int64_t)floors[0], "bytes"),
+                    *last = amount_format((int64_t)floors[GROWTH_PARTS - 1], "bytes");
     return (Finding){MIN(growth / floors[0], 1),
                      g_strdup_printf("The least %s has risen steadily, from %s to %s in about %.0f s.",
                                      is_java ? "Java heap that it uses" : "memory that it has", first, last, seconds),
@@ -197,16 +208,17 @@ const Fault FAULTS[] = {
     {"contention", "Threads wait for locks", check_contention, 0.3, 1, "top --kind lock --by holder", NEXT_OF_NOW},
     {"function", "One function dominates", check_function, 0.4, 1, "tree --focus "},
     {"allocation", "One place allocates most", check_allocation, 0.5, 1, "tree --kind alloc --focus "},
-    {"collector", "The collector is busy", check_share, 0.25, 1.5, "top --kind alloc --by class", NEXT_OF_WINDOW, HEAP_COLLECTOR,
-     "goes to collecting garbage"},
+    {"collector", "The collector is busy", check_share, 0.25, 1.5, "top --kind alloc --by class", NEXT_OF_WINDOW,
+     HEAP_COLLECTOR, "goes to collecting garbage"},
     {"exceptions", "Exceptions are being built", check_share, 0.1, 2, "tree --focus ", NEXT_OF_WINDOW, HEAP_EXCEPTIONS,
      "goes to exceptions, most of them from "},
     {"interpreted", "Code stays interpreted", check_share, 0.3, 2, "annotate ", NEXT_OF_WINDOW, HEAP_INTERPRETED,
      "is spent in the interpreter, most in "},
-    {"compiling", "The JIT compiles heavily", check_share, 0.35, 1, "jvm --compiled", NEXT_OF_NOW, HEAP_COMPILER, "goes to compiling"},
+    {"compiling", "The JIT compiles heavily", check_share, 0.35, 1, "jvm --compiled", NEXT_OF_NOW, HEAP_COMPILER,
+     "goes to compiling"},
     {"kernel", "The kernel does much of its work", check_share, 0.4, 1.2, "tree --focus ", NEXT_OF_WINDOW, HEAP_KERNEL,
      "is spent in the kernel, most for "},
-    {"symbols", "Symbols are missing (install debug symbols, or have its JIT write a perf map)", check_share, 0.3, 0.5, "ps",
-     NEXT_OF_PAST, HEAP_UNNAMED, "is spent in code with no name, most in "},
+    {"symbols", "Symbols are missing (install debug symbols, or have its JIT write a perf map)", check_share, 0.3, 0.5,
+     "ps", NEXT_OF_PAST, HEAP_UNNAMED, "is spent in code with no name, most in "},
     {NULL},
 };

@@ -4,9 +4,9 @@
 #include "subject.h"
 
 typedef struct {
-    double size;    /* about the CPUs, or the threads, that the fault keeps busy or waiting */
-    char *evidence; /* NULL if there is no such fault */
-    char *function; /* for the next command, or NULL */
+    double size;      /* about the CPUs, or the threads, that the fault keeps busy or waiting */
+    char *evidence;   /* NULL if there is no such fault */
+    char *function;   /* for the next command, or NULL */
     const char *next; /* if it is not the fault's */
 } Finding;
 

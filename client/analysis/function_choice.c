@@ -37,7 +37,8 @@ static size_t distance_within(const char *text, const char *name) {
 static int compare_candidates(const void *a, const void *b) {
     const Candidate *first = a, *second = b;
 
-    return 2 * SORTED_COMPARE(first->distance, second->distance) + SORTED_COMPARE(strlen(first->name), strlen(second->name));
+    return 2 * SORTED_COMPARE(first->distance, second->distance) +
+           SORTED_COMPARE(strlen(first->name), strlen(second->name));
 }
 
 static int suggest(const FrameNames *names, const char *typed, bool is_ambiguous) {
@@ -50,10 +51,12 @@ static int suggest(const FrameNames *names, const char *typed, bool is_ambiguous
     }
     g_array_sort(candidates, compare_candidates);
     const Candidate *all = (const Candidate *)candidates->data;
-    for (guint i = 0; i < MIN(candidates->len, MAX_SUGGESTIONS) && all[i].distance <= all[0].distance + !is_ambiguous; i++)
+    for (guint i = 0; i < MIN(candidates->len, MAX_SUGGESTIONS) && all[i].distance <= all[0].distance + !is_ambiguous;
+         i++)
         g_string_append_printf(nearest, "%s%s", i ? ", " : " (the nearest are ", all[i].name);
-    return message_fail(-ENOENT, "%s '%s' has samples%s%s", is_ambiguous ? "more than one function named" : "no function named",
-                        typed, nearest->str, nearest->len ? ")" : "");
+    return message_fail(-ENOENT, "%s '%s' has samples%s%s",
+                        is_ambiguous ? "more than one function named" : "no function named", typed, nearest->str,
+                        nearest->len ? ")" : "");
 }
 
 int function_choose(const Profile *profile, const char *typed, char **ret_name) {

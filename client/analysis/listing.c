@@ -26,8 +26,9 @@ static json_t *find_piece(json_t *pieces, const Profile *profile, const Pprof__L
     const Pprof__Function *outer = profile->message->functions[location->lines[location->n_lines - 1]->function - 1];
 
     if (!json_object_size(piece))
-        json_object_update_new(piece, json_pack("{ss ss ss sI sI sI s{}}", "module", module, "tier", TIERS[tier_of_module(module)].name,
-                                                "within", profile_text(profile, outer->name), "compile_id", compile_id, "pid",
+        json_object_update_new(piece, json_pack("{ss ss ss sI sI sI s{}}", "module", module, "tier",
+                                                TIERS[tier_of_module(module)].name, "within",
+                                                profile_text(profile, outer->name), "compile_id", compile_id, "pid",
                                                 (json_int_t)pid, "mapping", (json_int_t)location->mapping, "places"));
     return piece;
 }
@@ -105,14 +106,17 @@ static void weigh_instructions(const Annotation *annotation, json_t *instruction
     for (size_t i = 0; i < json_array_size(instructions); i++) {
         json_t *instruction = json_array_get(instructions, i);
         json_int_t start = sheet_number(instruction, "offset"), self = 0, total = 0;
-        size_t n = SORTED_COUNT(json_array_size(places), at, sheet_number(json_array_get(places, at), "offset") < start);
+        size_t n =
+            SORTED_COUNT(json_array_size(places), at, sheet_number(json_array_get(places, at), "offset") < start);
         for (const json_t *place; (place = json_array_get(places, n)) &&
-                                  sheet_number(place, "offset") - start < sheet_number(instruction, "size"); n++) {
+                                  sheet_number(place, "offset") - start < sheet_number(instruction, "size");
+             n++) {
             self += sheet_number(place, "self");
             total += sheet_number(place, "total");
         }
         if (total)
-            json_object_update_new(instruction, json_pack("{sI sI si}", "self", self, "total", total, "counted_for", 0));
+            json_object_update_new(instruction,
+                                   json_pack("{sI sI si}", "self", self, "total", total, "counted_for", 0));
         annotation_finish(annotation, instruction);
     }
 }
@@ -132,10 +136,10 @@ json_t *listing_make(const Annotation *annotation, Link *link) {
     for (size_t i = 0; i < json_array_size(pieces); i++) {
         json_t *piece = json_array_get(pieces, i);
         g_autoptr(json_t) places = sheet_sort_members(json_object_get(piece, "places"), compare_offsets);
-        g_autoptr(json_t) answer = i >= MAX_PIECES                                    ? NULL
-                                   : *sheet_string(piece, "module") == '/'            ? fetch_native(annotation, piece, places)
+        g_autoptr(json_t) answer = i >= MAX_PIECES                         ? NULL
+                                   : *sheet_string(piece, "module") == '/' ? fetch_native(annotation, piece, places)
                                    : sheet_number(piece, "compile_id") && link->fd >= 0 ? fetch_java(link, piece)
-                                                                                      : NULL;
+                                                                                        : NULL;
         json_t *instructions = json_object_get(answer, "instructions");
         weigh_instructions(annotation, instructions, places);
         json_object_set_new(piece, "instructions", instructions ? json_incref(instructions) : json_array());
@@ -183,7 +187,8 @@ static void print_instructions(const json_t *instructions) {
         g_autofree char *shares = sheet_format_shares(instruction);
         if (place && *place)
             sheet_print_line("%26s# %s", "", place);
-        sheet_print_line("%s %8llx    %s", shares, sheet_number(instruction, "offset"), sheet_string(instruction, "text"));
+        sheet_print_line("%s %8llx    %s", shares, sheet_number(instruction, "offset"),
+                         sheet_string(instruction, "text"));
         lines_before = lines;
     }
 }

@@ -4,8 +4,8 @@
 
 #include "clock.h"
 #include "margin.h"
-#include "table.h"
 #include "steps.h"
+#include "table.h"
 
 enum {
     MAX_BATCHES = 16,
@@ -43,7 +43,8 @@ static GArray *find_row(Series *series, Tally *tally, Table *known, uint32_t num
     GArray **row = table_add(known, number);
 
     if (!*row && !(*row = g_hash_table_lookup(series->rows, tally_name(tally, number))))
-        g_hash_table_insert(series->rows, g_strdup(tally_name(tally, number)), *row = g_array_new(FALSE, TRUE, sizeof(double)));
+        g_hash_table_insert(series->rows, g_strdup(tally_name(tally, number)),
+                            *row = g_array_new(FALSE, TRUE, sizeof(double)));
     return *row;
 }
 
@@ -61,7 +62,8 @@ static void add_samples(Series *series, const Profile *profile, int value_index,
         const GArray *rows = i < profile->message->n_samples ? tally_rows_of(tally, sample) : NULL;
         add(series->totals, batch, (double)sample->values[value_index]);
         for (guint depth = 0; rows && depth < rows->len && (!depth || series->ranking->sort == SORT_TOTAL); depth++)
-            add(find_row(series, tally, &known, g_array_index(rows, uint32_t, depth)), batch, (double)sample->values[value_index]);
+            add(find_row(series, tally, &known, g_array_index(rows, uint32_t, depth)), batch,
+                (double)sample->values[value_index]);
     }
     table_clear(&known, NULL);
 }
@@ -80,9 +82,11 @@ void series_add_window(Series *series, const Profile *profile, int value_index) 
     for (guint batch = 0; batch < cut.n_batches; batch++) {
         double edges_ms[2];
         for (guint i = 0; i < 2; i++)
-            edges_ms[i] = (double)steps.first_ms + ceil((double)steps.count * (batch + i) / cut.n_batches) * (double)steps.step_ms;
+            edges_ms[i] = (double)steps.first_ms +
+                          ceil((double)steps.count * (batch + i) / cut.n_batches) * (double)steps.step_ms;
         add(series->lengths, series->lengths->len,
-            MAX(steps.step_ms ? MIN(edges_ms[1], until_ms) - MAX(edges_ms[0], since_ms) : until_ms - since_ms, 0) / 1000);
+            MAX(steps.step_ms ? MIN(edges_ms[1], until_ms) - MAX(edges_ms[0], since_ms) : until_ms - since_ms, 0) /
+                1000);
     }
 }
 
@@ -107,6 +111,8 @@ double series_variance(const GArray *values, const GArray *bases) {
         return 0;
     double ratio = series_sum(values) / base;
     for (guint i = 0; i < bases->len; i++)
-        squares += pow((values && i < values->len ? g_array_index(values, double, i) : 0) - ratio * g_array_index(bases, double, i), 2);
+        squares += pow((values && i < values->len ? g_array_index(values, double, i) : 0) -
+                           ratio * g_array_index(bases, double, i),
+                       2);
     return squares * bases->len / (bases->len - 1) / (base * base);
 }

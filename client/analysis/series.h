@@ -12,7 +12,7 @@ typedef struct {
     GArray *totals;   /* of double, by batch */
     GArray *lengths;  /* in seconds or runs, or 0 if that is unknown */
     double n_samples; /* negative if unknown */
-    bool is_of_runs; /* so that its batches show all the noise that there is */
+    bool is_of_runs;  /* so that its batches show all the noise that there is */
 } Series;
 
 Series series_make(const Ranking *ranking);

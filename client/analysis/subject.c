@@ -61,7 +61,8 @@ const char *heap_top(const Heap *heap, double *ret_weight) {
     return top;
 }
 
-static void add_cpu(Subject *subject, const Profile *profile, const Pprof__Sample *sample, Verdict verdict, double weight) {
+static void add_cpu(Subject *subject, const Profile *profile, const Pprof__Sample *sample, Verdict verdict,
+                    double weight) {
     const struct {
         unsigned bit;
         HeapId id;
@@ -83,12 +84,14 @@ static void add_cpu(Subject *subject, const Profile *profile, const Pprof__Sampl
             heap_add(&subject->heaps[traits[i].id], traits[i].name, weight);
 }
 
-static void add_alloc(Subject *subject, const Profile *profile, const Pprof__Sample *sample, Verdict verdict, double weight) {
+static void add_alloc(Subject *subject, const Profile *profile, const Pprof__Sample *sample, Verdict verdict,
+                      double weight) {
     heap_add(&subject->heaps[HEAP_ALLOC], verdict.blamed, weight);
     heap_add(&subject->heaps[HEAP_CLASSES], profile_label_text(profile, sample, "class"), weight);
 }
 
-static void add_lock(Subject *subject, const Profile *profile, const Pprof__Sample *sample, Verdict verdict, double weight) {
+static void add_lock(Subject *subject, const Profile *profile, const Pprof__Sample *sample, Verdict verdict,
+                     double weight) {
     heap_add(&subject->heaps[HEAP_LOCKS], profile_label_text(profile, sample, "class"), weight);
     heap_add(&subject->heaps[HEAP_HOLDERS], profile_label_text(profile, sample, "holder_doing"), weight);
 }
@@ -100,7 +103,8 @@ static void add_profile(Census *census, const Profile *profile, const char *type
 
     for (size_t i = 0; index >= 0 && i < profile->message->n_samples; i++) {
         const Pprof__Sample *sample = profile->message->samples[i];
-        add(find_subject(census, profile_label_number(profile, sample, "pid"), profile_label_text(profile, sample, "comm")),
+        add(find_subject(census, profile_label_number(profile, sample, "pid"),
+                         profile_label_text(profile, sample, "comm")),
             profile, sample, traits_of(traits, sample), (double)sample->values[index]);
     }
 }
@@ -108,7 +112,8 @@ static void add_profile(Census *census, const Profile *profile, const char *type
 GPtrArray *subject_list(const Evidence *evidence) {
     Census census = {evidence, g_ptr_array_new_with_free_func(subject_free), TABLE_OF(Subject *)};
     const Profile *cpu = evidence->cpu;
-    double samples_a_ns = cpu ? margin_count_samples(cpu) / (double)MAX(profile_sum(cpu, profile_find_type(cpu, "cpu")), 1) : 0;
+    double samples_a_ns =
+        cpu ? margin_count_samples(cpu) / (double)MAX(profile_sum(cpu, profile_find_type(cpu, "cpu")), 1) : 0;
 
     for (size_t i = 0; i < json_array_size(evidence->memory_events); i++) {
         const json_t *event = json_array_get(evidence->memory_events, i);
@@ -118,7 +123,8 @@ GPtrArray *subject_list(const Evidence *evidence) {
     add_profile(&census, evidence->alloc, "alloc_space", add_alloc);
     add_profile(&census, cpu, "cpu", add_cpu);
     for (guint i = 0; i < census.subjects->len; i++)
-        ((Subject *)census.subjects->pdata[i])->n_samples = ((Subject *)census.subjects->pdata[i])->cpu_ns * samples_a_ns;
+        ((Subject *)census.subjects->pdata[i])->n_samples =
+            ((Subject *)census.subjects->pdata[i])->cpu_ns * samples_a_ns;
     table_clear(&census.by_pid, NULL);
     return census.subjects;
 }

@@ -12,7 +12,8 @@
 static json_t *list_directories(const char *pid) {
     g_autofree char *path = g_build_filename("/proc", pid, "cgroup", NULL);
     g_autofree char *text = descriptor_load_text(AT_FDCWD, path);
-    g_auto(GStrv) legacy = g_regex_split_simple("^\\d+:(?:[\\w,]*,)?cpu(?:,[\\w,]*)?:(.*)$", text ? text : "", G_REGEX_MULTILINE | G_REGEX_RAW, 0);
+    g_auto(GStrv) legacy = g_regex_split_simple("^\\d+:(?:[\\w,]*,)?cpu(?:,[\\w,]*)?:(.*)$", text ? text : "",
+                                                G_REGEX_MULTILINE | G_REGEX_RAW, 0);
     g_auto(GStrv) unified = g_regex_split_simple("^0::(.*)$", text ? text : "", G_REGEX_MULTILINE | G_REGEX_RAW, 0);
     bool is_legacy = g_strv_length(legacy) > 1;
     char *cgroup = is_legacy ? legacy[1] : g_strv_length(unified) > 1 ? unified[1] : NULL;
@@ -34,12 +35,13 @@ static void read_counts(json_t *by_directory) {
     const char *directory;
     json_t *counts;
 
-    json_object_foreach(by_directory, directory, counts) {
+    json_object_foreach (by_directory, directory, counts) {
         g_autofree char *path = g_build_filename(directory, "cpu.stat", NULL);
         g_autofree char *text = descriptor_load_text(AT_FDCWD, path);
-        json_object_update_new(counts, json_pack("{ss sI sI}", "cgroup", directory, "periods",
-                                                 number_after(text, "nr_periods") - sheet_number(counts, "periods"), "throttled",
-                                                 number_after(text, "nr_throttled") - sheet_number(counts, "throttled")));
+        json_object_update_new(
+            counts, json_pack("{ss sI sI}", "cgroup", directory, "periods",
+                              number_after(text, "nr_periods") - sheet_number(counts, "periods"), "throttled",
+                              number_after(text, "nr_throttled") - sheet_number(counts, "throttled")));
     }
 }
 
@@ -49,7 +51,7 @@ json_t *throttling_measure(json_t *pids, uint64_t until_ns) {
     json_t *worst = json_object(), *value;
     const char *pid;
 
-    json_object_foreach(pids, pid, value) {
+    json_object_foreach (pids, pid, value) {
         g_autoptr(json_t) directories = list_directories(pid);
         json_t *all = json_array();
         for (size_t i = 0; i < json_array_size(directories); i++)
@@ -59,9 +61,10 @@ json_t *throttling_measure(json_t *pids, uint64_t until_ns) {
     read_counts(by_directory);
     clock_nanosleep(CLOCK_BOOTTIME, TIMER_ABSTIME, &until, NULL);
     read_counts(by_directory);
-    json_object_foreach(by_pid, pid, value)
+    json_object_foreach (by_pid, pid, value)
         for (size_t i = 0; i < json_array_size(value); i++)
-            if (sheet_number(json_array_get(value, i), "throttled") > sheet_number(json_object_get(worst, pid), "throttled"))
+            if (sheet_number(json_array_get(value, i), "throttled") >
+                sheet_number(json_object_get(worst, pid), "throttled"))
                 json_object_set(worst, pid, json_array_get(value, i));
     return worst;
 }

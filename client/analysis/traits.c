@@ -18,7 +18,8 @@ static const struct {
      "runtime\\.gc(BgMarkWorker|AssistAlloc)|v8::internal::Heap::CollectGarbage)",
      "^(GC Thread|G1 |ParGC|ZWorker|XWorker|ZDriver|Shenandoah)"},
     {TRAIT_COMPILER, "^CompileBroker::compiler_thread_loop", "^C[12] CompilerThre"},
-    {TRAIT_EXCEPTION, "^(java\\.lang\\.Throwable\\.(<init>|fillInStackTrace)|__cxa_throw|_Unwind_(RaiseException|Resume))$"},
+    {TRAIT_EXCEPTION,
+     "^(java\\.lang\\.Throwable\\.(<init>|fillInStackTrace)|__cxa_throw|_Unwind_(RaiseException|Resume))$"},
     {TRAIT_UNNAMED, "^\\[unknown|\\+0x[0-9a-f]+$"},
 };
 
@@ -62,7 +63,8 @@ static unsigned judge_thread(const Traits *traits, const Pprof__Sample *sample) 
     unsigned bits = 0;
 
     for (size_t s = 0; thread && s < G_N_ELEMENTS(SIGNS); s++)
-        if (traits->threads[s] && g_regex_match(traits->threads[s], profile_text(traits->profile, thread->text), 0, NULL))
+        if (traits->threads[s] &&
+            g_regex_match(traits->threads[s], profile_text(traits->profile, thread->text), 0, NULL))
             bits |= SIGNS[s].bit;
     return bits;
 }

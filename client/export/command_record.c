@@ -1,13 +1,13 @@
 #include <unistd.h>
 
+#include "clock.h"
 #include "commands.h"
 #include "folded.h"
 #include "message.h"
 #include "output.h"
+#include "page.h"
 #include "pprof_file.h"
 #include "source.h"
-#include "clock.h"
-#include "page.h"
 #include "svg.h"
 #include "views.h"
 
@@ -50,7 +50,8 @@ int command_record(char **argv, const char *summary) {
     gboolean wants_lines = false;
     const GOptionEntry options[] = {
         TEXT_OPTION("output", 'o', &given_path, "Write here, or to standard output for - (profile.pb.gz)", "FILE"),
-        TEXT_OPTION("format", 0, &format_name, "pprof, folded, html or svg (by the file's ending, or else pprof)", "FORMAT"),
+        TEXT_OPTION("format", 0, &format_name, "pprof, folded, html or svg (by the file's ending, or else pprof)",
+                    "FORMAT"),
         {"lines", 0, 0, G_OPTION_ARG_NONE, &wants_lines, "Add the lines and inlined functions of native code", NULL},
         G_OPTION_ENTRY_NULL,
     };

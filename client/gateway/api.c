@@ -17,7 +17,8 @@ static int read_order(const Request *request, const Question *question, ViewOrde
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
     const char *since = http_parameter(request, "base_since"), *until = http_parameter(request, "base_until");
 
-    *order = (ViewOrder){question, .is_inverted = http_parameter(request, "inverted"), .is_final = question->duration_ns};
+    *order =
+        (ViewOrder){question, .is_inverted = http_parameter(request, "inverted"), .is_final = question->duration_ns};
     if ((since || until) && (!since || !until || !moment_parse(since, now, &order->base_since_ns) ||
                              !moment_parse(until, now, &order->base_until_ns) || question->duration_ns))
         return message_usage("base_since and base_until must both be times, and do not go with seconds");
@@ -25,7 +26,8 @@ static int read_order(const Request *request, const Question *question, ViewOrde
 }
 
 /* With no view, it is the profile itself. */
-static int make_reply(const Provider *provider, const Request *request, const Question *question, const View *view, Reply *ret) {
+static int make_reply(const Provider *provider, const Request *request, const Question *question, const View *view,
+                      Reply *ret) {
     g_autoptr(Profile) profile = NULL;
     g_autoptr(json_t) answer = NULL;
     ViewOrder order;

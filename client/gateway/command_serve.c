@@ -5,9 +5,9 @@
 #include "commands.h"
 #include "listener.h"
 #include "message.h"
+#include "pprof_file.h"
 #include "routes.h"
 #include "token.h"
-#include "pprof_file.h"
 
 static void options_clear(HttpOptions *options) {
     g_free(options->listen);

@@ -1,11 +1,11 @@
 #include "routes.h"
 
+#include "api.h"
 #include "clock.h"
 #include "lock.h"
 #include "metrics.h"
-#include "targets.h"
-#include "api.h"
 #include "page.h"
+#include "targets.h"
 
 #define PPROF_PREFIX "/debug/pprof/"
 #define API_PREFIX "/api/"
@@ -15,7 +15,8 @@ static const char INDEX[] =
     "<!doctype html><meta charset=utf-8><title>profd</title><h1>profd</h1><ul>\n"
     "<li><a href=/debug/pprof/profile>profile</a>: CPU time in the last minute, or with seconds=N, from now on\n"
     "<li><a href=/debug/pprof/allocs>allocs</a>: Java allocations, cumulative\n"
-    "<li><a href=/debug/pprof/block>block</a>, <a href=/debug/pprof/mutex>mutex</a>: waits, and those for locks, cumulative\n"
+    "<li><a href=/debug/pprof/block>block</a>, <a href=/debug/pprof/mutex>mutex</a>: waits, and those for locks, "
+    "cumulative\n"
     "<li><a href=/debug/pprof/goroutine>goroutine</a>: empty, for collectors that ask\n"
     "<li><a href=/targets>targets</a>, <a href=/metrics>metrics</a>, <a href=/healthz>healthz</a>\n"
     "</ul><p>Parameters: pid, tid, comm, unit, container, cgroup, kind, seconds, since, until, fit.\n";
@@ -29,7 +30,8 @@ static Reply answer_health(Routes *routes) {
         Wire__Empty nothing = WIRE__EMPTY__INIT;
         Reply refusal = {0};
 
-        routes->is_healthy = upstream_ask(turn, REQUEST(STATUS, status, &nothing), WIRE__RESPONSE__BODY_STATUS, &response, &refusal) >= 0;
+        routes->is_healthy = upstream_ask(turn, REQUEST(STATUS, status, &nothing), WIRE__RESPONSE__BODY_STATUS,
+                                          &response, &refusal) >= 0;
         routes->checked_ns = clock_now_ns();
         g_bytes_unref(refusal.body);
     }

@@ -1,8 +1,8 @@
 /* Which path leads where, and who may take it. */
 #pragma once
 
-#include "scrape.h"
 #include "provider.h"
+#include "scrape.h"
 
 typedef struct {
     Upstream upstream;

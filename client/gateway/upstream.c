@@ -26,10 +26,12 @@ void upstream_end_turn(Turn *turn) {
 }
 
 Reply upstream_refuse(int error, const char *message) {
-    bool is_of_request = error == -EREMOTEIO || error == -EFBIG || error == -EUSAGE || error == -ENODATA || error == -ENOTUNIQ;
+    bool is_of_request =
+        error == -EREMOTEIO || error == -EFBIG || error == -EUSAGE || error == -ENODATA || error == -ENOTUNIQ;
 
     if (error == -EINPROGRESS)
-        return http_refuse(MHD_HTTP_BAD_REQUEST, "that is sampled only on request, which a scrape never makes (use profctl)");
+        return http_refuse(MHD_HTTP_BAD_REQUEST,
+                           "that is sampled only on request, which a scrape never makes (use profctl)");
     return http_refuse(is_of_request ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_SERVICE_UNAVAILABLE, "%s",
                        error == -EAGAIN ? "the daemon does not answer" : message);
 }

@@ -40,7 +40,8 @@ json_t *flame_report(const Profile *profile, const Profile *base, bool is_invert
     for (guint i = 0; i < tree_names(tree)->len; i++)
         json_array_append_new(names, json_string_nocheck(tree_names(tree)->pdata[i]));
     g_autofree char *base64 = g_base64_encode((const guchar *)bytes->str, bytes->len);
-    return json_pack("{so so si sb}", "names", names, "nodes", json_string_nocheck(base64), "count", nodes->len, "has_base", base != NULL);
+    return json_pack("{so so si sb}", "names", names, "nodes", json_string_nocheck(base64), "count", nodes->len,
+                     "has_base", base != NULL);
 }
 
 typedef struct {
@@ -56,7 +57,8 @@ typedef struct {
 } Edges;
 
 static void add_edge(Edges *edges, Edge edge) {
-    uint32_t *number = table_add(&edges->numbers, ((uint64_t)edge.function << 32 | edge.neighbour) << 1 | edge.is_callee);
+    uint32_t *number =
+        table_add(&edges->numbers, ((uint64_t)edge.function << 32 | edge.neighbour) << 1 | edge.is_callee);
 
     if (*number)
         g_array_index(edges->all, Edge, *number - 1).weight += edge.weight;

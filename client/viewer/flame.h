@@ -4,8 +4,9 @@
 #include "sheet.h"
 
 /*
- * Has `names`, and `nodes` in base64: for each node, from the root and each before those below it, its depth, name, kind,
- * weight and, with a base, its weight in that, all as LEB128. The weight is 0 if it is that of the node before, and else one more than itself. `base` may be NULL.
+ * Has `names`, and `nodes` in base64: for each node, from the root and each before those below it, its depth, name,
+ * kind, weight and, with a base, its weight in that, all as LEB128. The weight is 0 if it is that of the node before,
+ * and else one more than itself. `base` may be NULL.
  */
 json_t *flame_report(const Profile *profile, const Profile *base, bool is_inverted);
 

@@ -30,7 +30,8 @@ static char *map_modules(void) {
         g_autoptr(GString) text = g_string_new(asset->text);
         g_string_replace(text, "from \"./", "from \"", 0);
         g_autofree char *base64 = g_base64_encode((const guchar *)text->str, text->len);
-        json_object_set_new(sheet_member(map, "imports"), asset->name, json_sprintf("data:text/javascript;base64,%s", base64));
+        json_object_set_new(sheet_member(map, "imports"), asset->name,
+                            json_sprintf("data:text/javascript;base64,%s", base64));
     }
     return dump_for_script(map);
 }

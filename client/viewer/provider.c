@@ -15,7 +15,8 @@ int provider_connect(const Provider *provider, Link *link) {
 static void keep_window(Profile *profile, const Question *question) {
     Pprof__Profile *message = profile->message;
     int64_t since_ns = MAX(question->since_ns, message->time_nanos);
-    int64_t until_ns = MIN(question->until_ns ? question->until_ns : INT64_MAX, profile_add(message->time_nanos, message->duration_nanos));
+    int64_t until_ns = MIN(question->until_ns ? question->until_ns : INT64_MAX,
+                           profile_add(message->time_nanos, message->duration_nanos));
     size_t n_kept = 0;
 
     if ((!question->since_ns && !question->until_ns) || !steps_find(profile).step_ms)
@@ -36,7 +37,8 @@ static int narrow_saved(const Profile *saved, const Question *question, Profile 
 
     profile->message = arena_copy(&profile->arena, saved->message, sizeof *saved->message);
     if (saved->message->n_samples)
-        profile->message->samples = arena_copy(&profile->arena, saved->message->samples, saved->message->n_samples * sizeof(void *));
+        profile->message->samples =
+            arena_copy(&profile->arena, saved->message->samples, saved->message->n_samples * sizeof(void *));
     keep_window(profile, question);
     int r = filter_by_selection(profile, &question->selection);
     if (r >= 0)
@@ -61,7 +63,8 @@ int provider_fetch(const Provider *provider, const Question *question, Wire__Det
     else if (r >= 0)
         r = source_query(&source, &query);
     if (r == -EINPROGRESS)
-        r = message_usage("only a JVM's allocations are always sampled (for any other process, use profctl top --kind alloc)");
+        r = message_usage(
+            "only a JVM's allocations are always sampled (for any other process, use profctl top --kind alloc)");
     if (r >= 0)
         *ret = g_steal_pointer(&source.profile);
     return source_close(&source, r);

@@ -42,8 +42,9 @@ static int make_about(const Provider *provider, const ViewOrder *order, json_t *
 
     for (size_t i = 0; i < G_N_ELEMENTS(PALETTE); i++)
         json_array_append_new(palette, json_pack("{ss ss}", "name", PALETTE[i].name, "colour", PALETTE[i].colour));
-    *ret = json_pack("{so sb sb so}", "title", sheet_text(provider->title), "is_saved", provider->saved != NULL, "has_locks",
-                     !provider->saved || profile_find_type(provider->saved, "delay") >= 0, "palette", palette);
+    *ret = json_pack("{so sb sb so}", "title", sheet_text(provider->title), "is_saved", provider->saved != NULL,
+                     "has_locks", !provider->saved || profile_find_type(provider->saved, "delay") >= 0, "palette",
+                     palette);
     return 0;
 }
 
@@ -105,8 +106,8 @@ static int make_timeline(const Provider *provider, const ViewOrder *order, json_
     if (r < 0)
         return r;
     Bins bins = tracks_choose_bins(profile, step_ms);
-    *ret = json_pack("{sI sI s[o] s[]}", "since_ms", (json_int_t)bins.since_ms, "step_ms", (json_int_t)bins.step_ms, "tracks",
-                     tracks_report(profile, bins, true), "pauses");
+    *ret = json_pack("{sI sI s[o] s[]}", "since_ms", (json_int_t)bins.since_ms, "step_ms", (json_int_t)bins.step_ms,
+                     "tracks", tracks_report(profile, bins, true), "pauses");
     if (!provider->saved && bins.count)
         add_jvm_tracks(provider, &question, bins, *ret);
     return 0;
@@ -115,7 +116,8 @@ static int make_timeline(const Provider *provider, const ViewOrder *order, json_
 /* The heaviest by self, and then those that are among the heaviest only by total. */
 static json_t *make_table(const Profile *profile) {
     json_t *table = rank(profile, "function", SORT_SELF, MAX_FUNCTIONS), *rows = json_object_get(table, "rows");
-    g_autoptr(json_t) by_total = sheet_number(table, "row_count") > MAX_FUNCTIONS ? rank(profile, "function", SORT_TOTAL, MAX_FUNCTIONS) : NULL;
+    g_autoptr(json_t) by_total =
+        sheet_number(table, "row_count") > MAX_FUNCTIONS ? rank(profile, "function", SORT_TOTAL, MAX_FUNCTIONS) : NULL;
     g_autoptr(json_t) listed = json_object();
     const json_t *further = json_object_get(by_total, "rows");
 
@@ -185,7 +187,8 @@ static int make_jvms(const Provider *provider, const ViewOrder *order, json_t **
     if (r >= 0 && !provider->saved)
         r = timeline_fetch_jvms(&link, order->question, &events);
     if (r >= 0)
-        *ret = json_pack("{so so}", "readings", timeline_select(events, "reading"), "collections", timeline_select(events, "collection"));
+        *ret = json_pack("{so so}", "readings", timeline_select(events, "reading"), "collections",
+                         timeline_select(events, "collection"));
     return r;
 }
 

@@ -248,5 +248,6 @@ uint64_t capture_bpf_time_ns(const Capture *capture) {
 }
 
 size_t capture_ring_bytes(const Capture *capture) {
-    return capture->rings[0].size_bytes + capture->rings[1].size_bytes + bpf_map__max_entries(capture->programs->maps.interruptions);
+    return capture->rings[0].size_bytes + capture->rings[1].size_bytes +
+           bpf_map__max_entries(capture->programs->maps.interruptions);
 }

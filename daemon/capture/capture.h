@@ -4,8 +4,8 @@
 #include "counters.h"
 #include "event.h"
 #include "gate.h"
-#include "sampler.h"
 #include "lookout.h"
+#include "sampler.h"
 
 typedef struct Capture Capture;
 

@@ -97,7 +97,8 @@ GPtrArray *lookout_call_roll(Lookout *lookout, const uint32_t *pids, size_t n_pi
     for (size_t i = 0; i < MAX(n_pids, 1); i++)
         if (!n_pids || (pids[i] && !is_repeated(pids, i)))
             read_roll(lookout, n_pids ? (pid_t)pids[i] : 0, bytes);
-    for (Cursor roll = cursor_make(bytes->data, bytes->len); (entry = (const void *)cursor_take(&roll, sizeof *entry));) {
+    for (Cursor roll = cursor_make(bytes->data, bytes->len);
+         (entry = (const void *)cursor_take(&roll, sizeof *entry));) {
         const struct record *head = entry->tid ? NULL : (const void *)cursor_take(&roll, RECORD_HEAD_BYTES);
         if (head)
             roster = find_roster(rosters, by_pid, head);

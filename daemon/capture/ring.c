@@ -17,7 +17,10 @@ int ring_open(Ring *ring, const struct bpf_map *map, int epoll_fd) {
     if (produced == MAP_FAILED)
         return -errno;
     ring->produced = produced;
-    return epoll_fd >= 0 && epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN | EPOLLET}) < 0 ? -errno : 0;
+    return epoll_fd >= 0 &&
+                   epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN | EPOLLET}) < 0
+               ? -errno
+               : 0;
 }
 
 void ring_close(Ring *ring) {

@@ -56,7 +56,7 @@ Scribe *scribe_new(const char *directory, const char *boot_id, Store *const *sto
                      stores,
                      -1,
                      .run_since_ns = store_state(stores[KIND_CPU]).since_ns,
-.drafts = g_array_new(FALSE, FALSE, sizeof(int64_t))};
+                     .drafts = g_array_new(FALSE, FALSE, sizeof(int64_t))};
 
     return g_memdup2(&scribe, sizeof scribe);
 }

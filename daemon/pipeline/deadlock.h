@@ -1,8 +1,8 @@
 /*
  * Cycles of threads that wait for each other's locks.
  *
- * Locks are read one after another, so a cycle may never have been there at any one moment. It counts only if, some time
- * later, each lock has the same holder while none of its threads runs. None of them can then ever go on.
+ * Locks are read one after another, so a cycle may never have been there at any one moment. It counts only if, some
+ * time later, each lock has the same holder while none of its threads runs. None of them can then ever go on.
  */
 #pragma once
 

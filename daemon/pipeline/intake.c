@@ -22,7 +22,7 @@ typedef enum {
 typedef struct {
     Job job;
     JobType type;
-    Loan regions;    /* of a record */
+    Loan regions; /* of a record */
     Beat *beat;
     uint64_t data[]; /* a record with its kernel frames, or an event */
 } Item;
@@ -114,7 +114,8 @@ static void note_loss(Pipeline *pipeline, uint64_t n_lost, uint64_t now_ns) {
 
 /* NULL for a recording that has none. The standing one comes last. */
 static Patrol *patrol_at(const Pipeline *pipeline, guint index) {
-    return index < pipeline->recordings->len ? ((Recording *)pipeline->recordings->pdata[index])->patrol : pipeline->patrol;
+    return index < pipeline->recordings->len ? ((Recording *)pipeline->recordings->pdata[index])->patrol
+                                             : pipeline->patrol;
 }
 
 static void drain(void *context) {

@@ -171,8 +171,8 @@ void patrol_finish(Patrol *patrol) {
 }
 
 /* The stack gets its labels. */
-static void store(const Beat *beat, Watched *watched, const Sighting *sighting, Origin *origin, const LockLabels *labels,
-                  Frame *state, Stack *stack) {
+static void store(const Beat *beat, Watched *watched, const Sighting *sighting, Origin *origin,
+                  const LockLabels *labels, Frame *state, Stack *stack) {
     Store *const *stores = beat->patrol->stores;
 
     if (stores[STORE_OF_WALL]) {
@@ -186,9 +186,7 @@ static void store(const Beat *beat, Watched *watched, const Sighting *sighting, 
         return; /* with no mark, since the lock may pass from hand to hand while it sleeps */
     }
     store_settle(stores[STORE_OF_LOCKS], &watched->held[STORE_OF_LOCKS]);
-    watched->mark = sighting->snapshot.may_be_torn
-                        ? 0
-                        : sighting->snapshot.glance.look.mark;
+    watched->mark = sighting->snapshot.may_be_torn ? 0 : sighting->snapshot.glance.look.mark;
 }
 
 static void visit(const Beat *beat, Holders *holders, const struct roll_entry *thread, Stack *stack) {
@@ -243,8 +241,8 @@ void beat_walk(const Beat *beat, Stack *stack) {
     scene_prepare(&scene);
     g_mutex_lock(&pipeline->lock);
     for (guint i = 0; i < beat->indexes->len && patrol->threads; i++)
-        visit(beat, &holders, &g_array_index(roster->entries, struct roll_entry, g_array_index(beat->indexes, guint, i)),
-              stack);
+        visit(beat, &holders,
+              &g_array_index(roster->entries, struct roll_entry, g_array_index(beat->indexes, guint, i)), stack);
     handling_note_sample(pipeline, entry, beat->sample.time_ns);
     patrol->spent_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
 }

@@ -60,7 +60,8 @@ int pipeline_new(const Scope *scope, const Settings *settings, Counters *counter
         .spare_stack = stack_new(),
     };
     for (int kind = 0; kind < N_KINDS; kind++)
-        pipeline->recent[kind] = store_new(KINDS[kind].is_timeline || KINDS[kind].is_wait ? STORE_ROUNDS_TIMES : STORE_ROUNDS_ALL, counters);
+        pipeline->recent[kind] =
+            store_new(KINDS[kind].is_timeline || KINDS[kind].is_wait ? STORE_ROUNDS_TIMES : STORE_ROUNDS_ALL, counters);
     pipeline->timeline = timeline_new(pipeline->recent);
     int r = start(pipeline, scope);
     if (r < 0)

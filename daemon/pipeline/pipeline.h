@@ -2,13 +2,13 @@
 #pragma once
 
 #include "census.h"
+#include "jvm_watch.h"
+#include "lookout.h"
 #include "recording.h"
 #include "scope.h"
 #include "settings.h"
 #include "target.h"
 #include "uprobes.h"
-#include "jvm_watch.h"
-#include "lookout.h"
 
 typedef struct Pipeline Pipeline;
 
@@ -47,7 +47,6 @@ int pipeline_probe_jvm(Pipeline *pipeline, pid_t pid, const char **ret_obstacle)
 TargetState pipeline_target_state(Pipeline *pipeline, pid_t pid);
 
 int pipeline_start(Pipeline *pipeline, Recording *recording);
-
 
 /* Of Change: what has become of its processes since the last call. */
 GArray *pipeline_take_changes(Pipeline *pipeline, Recording *recording);

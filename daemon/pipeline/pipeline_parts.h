@@ -5,8 +5,8 @@
 #include "crew.h"
 #include "jvm_watch.h"
 #include "loans.h"
-#include "pipeline.h"
 #include "patrol.h"
+#include "pipeline.h"
 
 /* A process. Its target belongs to whoever does its job. */
 typedef struct {

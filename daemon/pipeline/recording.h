@@ -26,7 +26,7 @@ typedef struct {
     uint64_t since_ns;
     uint64_t until_ns;
     Store *store;
-    struct Patrol *patrol; /* if it is of waits */
+    struct Patrol *patrol;    /* if it is of waits */
     GArray *changes;          /* of its processes, if it places probes */
     int changes_fd;           /* readable when there are some */
     const char *jvm_obstacle; /* why a JVM of its command had no allocation samples */

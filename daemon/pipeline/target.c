@@ -20,7 +20,8 @@ static const RuntimeType *const RUNTIME_TYPES[MAX_RUNTIMES] = {
     [RUNTIME_HOTSPOT] = &HOTSPOT_RUNTIME, &JITDUMP_RUNTIME, &PERF_MAP_RUNTIME};
 
 Toolkit toolkit_make(Counters *counters) {
-    return (Toolkit){catalog_new(counters), kernel_names_new(), unwinder_new(), counters, module_new(LABEL_MODULE, NULL, false)};
+    return (Toolkit){catalog_new(counters), kernel_names_new(), unwinder_new(), counters,
+                     module_new(LABEL_MODULE, NULL, false)};
 }
 
 void toolkit_clear(Toolkit *toolkit) {

@@ -1,11 +1,11 @@
 /* All that the daemon knows of one process, and the making of its samples. One thread at a time may use a target. */
 #pragma once
 
+#include "java_locks.h"
 #include "kernel_names.h"
 #include "origin.h"
 #include "table.h"
 #include "unwinder.h"
-#include "java_locks.h"
 
 /* What all targets share. */
 typedef struct {

@@ -1,7 +1,7 @@
+#include "jvm_code.h"
 #include "jvm_report.h"
 #include "requests.h"
 #include "selection.h"
-#include "jvm_code.h"
 
 static int answer(Exchange *exchange, const Wire__JvmQuery *request, Process *process) {
     g_auto(Arena) arena = {0};

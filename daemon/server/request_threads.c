@@ -1,10 +1,10 @@
 #include <errno.h>
 
+#include "arena.h"
 #include "deadlock.h"
 #include "descriptor.h"
 #include "requests.h"
 #include "selection.h"
-#include "arena.h"
 
 #define CPU_WINDOW_NS (200 * NS_PER_MS) /* also the least that a deadlock must last */
 
@@ -109,7 +109,8 @@ static Wire__Deadlock *describe_cycle(Dump *dump, const GArray *cycle) {
     message.tids = arena_allocate(&dump->arena, cycle->len * sizeof(uint32_t));
     for (; message.n_tids < cycle->len; message.n_tids++)
         message.tids[message.n_tids] =
-            g_array_index(dump->scene.roster->entries, struct roll_entry, g_array_index(cycle, int, message.n_tids)).tid;
+            g_array_index(dump->scene.roster->entries, struct roll_entry, g_array_index(cycle, int, message.n_tids))
+                .tid;
     return arena_copy(&dump->arena, &message, sizeof message);
 }
 

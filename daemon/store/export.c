@@ -55,9 +55,11 @@ static uint32_t export_place(Export *export, const Frame *frame, const BuilderLi
 
     if (!compile_id)
         return builder_location(export->builder, export_module(export, module),
-                                module->has_offsets && !export->detail->no_lines ? (int64_t)frame->offset : -1, lines, frame->n_lines);
+                                module->has_offsets && !export->detail->no_lines ? (int64_t)frame->offset : -1, lines,
+                                frame->n_lines);
     g_autofree char *id = g_strdup_printf(COMPILE_ID "%u", compile_id);
-    return builder_location(export->builder, builder_mapping(export->builder, module->path, id), (uint32_t)frame->offset, lines, frame->n_lines);
+    return builder_location(export->builder, builder_mapping(export->builder, module->path, id),
+                            (uint32_t)frame->offset, lines, frame->n_lines);
 }
 
 static uint32_t export_frame(Export *export, const Frame *frame) {
@@ -117,7 +119,8 @@ static void export_sum(Export *export, Sum sum) {
     for (; sum.node && frame_is_label(nodes[sum.node].frame); sum.node = nodes[sum.node].caller) {
         const Line *label = nodes[sum.node].frame->lines;
 
-        sum.labels = add_label(export, sum.labels, label->function->file, label->number ? NULL : label->function->name, label->number);
+        sum.labels = add_label(export, sum.labels, label->function->file, label->number ? NULL : label->function->name,
+                               label->number);
     }
     builder_sample(export->builder, export->detail->no_stacks ? 0 : export_stack(export, sum.node), sum.labels,
                    sum.count, (int64_t)sum.weight);
@@ -159,7 +162,8 @@ static void add_wait(Export *export, const Sample *wait) {
 
     for (Sample piece = *wait; since_ns < until_ns; since_ns += piece.weight) {
         piece.time_ns = since_ns;
-        piece.weight = MIN(until_ns - since_ns, step_ns ? step_ns - (since_ns + span->offset_ns) % step_ns : UINT64_MAX);
+        piece.weight =
+            MIN(until_ns - since_ns, step_ns ? step_ns - (since_ns + span->offset_ns) % step_ns : UINT64_MAX);
         piece.count = wait->count * (float)piece.weight / (float)wait->weight;
         add_sample(export, &piece);
     }
@@ -173,7 +177,17 @@ void export_span(const Span *span, const Wire__Detail *detail, Builder *builder)
     g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(BuilderLine));
     g_autoptr(GArray) sums = g_array_sized_new(FALSE, FALSE, sizeof(Sum), span->n_samples);
     g_autofree uint32_t *first_sums = g_new0(uint32_t, span->n_nodes);
-    Export export = {span, detail ? detail : &EVERYTHING, builder, TABLE_OF(uint32_t), stacks, path, origins, lines, sums, first_sums, TABLE_OF(uint32_t)};
+    Export export = {span,
+                     detail ? detail : &EVERYTHING,
+                     builder,
+                     TABLE_OF(uint32_t),
+                     stacks,
+                     path,
+                     origins,
+                     lines,
+                     sums,
+                     first_sums,
+                     TABLE_OF(uint32_t)};
 
     SPAN_FOREACH (span, sample) {
         if (span->cut_until_ns)

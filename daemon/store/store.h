@@ -2,8 +2,8 @@
 #pragma once
 
 #include "counters.h"
-#include "span.h"
 #include "held.h"
+#include "span.h"
 
 typedef struct Store Store;
 
@@ -22,8 +22,8 @@ void store_set_limit(Store *store, size_t limit_bytes, size_t n_cpus);
 void store_add(Store *store, Sample sample, Origin *origin, const Stack *stack);
 
 /*
- * A sample that may yet grow. Queries see it as it stands, and it is added once, when it is settled. `*held` is NULL, or
- * the thread's last one, which is prolonged if it is of the same stack and is settled otherwise.
+ * A sample that may yet grow. Queries see it as it stands, and it is added once, when it is settled. `*held` is NULL,
+ * or the thread's last one, which is prolonged if it is of the same stack and is settled otherwise.
  */
 void store_hold(Store *store, Held **held, Sample sample, Origin *origin, const Stack *stack);
 /* False if it is NULL or has grown too long. */

@@ -10,7 +10,7 @@
 #define RWLOCK "pthread_rwlock_t"
 
 enum {
-    CONTENDED = 2,   /* the futex of a plain mutex that has waiters */
+    CONTENDED = 2,     /* the futex of a plain mutex that has waiters */
     KIND_BITS = 0x3f3, /* that a mutex's kind can have: its type, robustness, priority protocol, sharing and elision */
     WRITER_OFFSET = 24,
     NAMING_FRAMES = 5, /* musl's mutex is the deepest */
@@ -83,7 +83,8 @@ static const char *find_class(const Stack *stack) {
     return NULL;
 }
 
-void native_lock_name(const Glance *glance, Process *process, const Roster *roster, const Stack *stack, LockWait *wait) {
+void native_lock_name(const Glance *glance, Process *process, const Roster *roster, const Stack *stack,
+                      LockWait *wait) {
     /* glibc's readers and writers wait on the third and the fourth word. */
     uint64_t rwlock = syscall_argument(glance, 0) / sizeof(uint64_t) * sizeof(uint64_t) - sizeof(uint64_t);
     uint32_t writer = 0;

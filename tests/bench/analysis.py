@@ -38,6 +38,8 @@ def line_rows():
             yield {
                 "Program": name,
                 "Samples": report["samples"],
-                "% with a line": float(sum(row["self_percent"] for row in report["rows"] if re.search(r":\d+", row["name"]))),
+                "% with a line": float(
+                    sum(row["self_percent"] for row in report["rows"] if re.search(r":\d+", row["name"]))
+                ),
                 "Seconds": statistics.median(top_cost(rig, "--by", "line", "--since", "1m").wall for _ in range(3)),
             }

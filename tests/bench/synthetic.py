@@ -25,7 +25,9 @@ def write_profile(path, n_stacks, n_samples):
     texts = ["", "samples", "count", "cpu", "nanoseconds", "tid", "/usr/bin/program"]
     parts = [encode({1: {1: 1, 2: 2}}), encode({1: {1: 3, 2: 4}}), encode({3: {1: 1, 5: 6, 7: 1}})]
     stacks, values = list(stacks), packed(2, varint(1) + varint(20_000_000))
-    parts += [packed(2, stacks[i % n_stacks] + values + encode({3: {1: 5, 3: 1 + i // n_stacks}})) for i in range(n_samples)]
+    parts += [
+        packed(2, stacks[i % n_stacks] + values + encode({3: {1: 5, 3: 1 + i // n_stacks}})) for i in range(n_samples)
+    ]
     for number in range(1, N_FUNCTIONS + 1):
         parts.append(encode({4: {1: number, 2: 1, 3: 16 * number, 4: {1: number}}, 5: {1: number, 2: len(texts)}}))
         texts.append(f"org.example.part{number % 97}.Class{number // 10}.method{number}")

@@ -23,7 +23,9 @@ def line_of(path, mark):
 
 def pprof_values(path, *options):
     text = run(GO, "tool", "pprof", "-top", "-symbolize=none", "-unit=ns", "-nodefraction=0", *options, path)
-    rows = re.findall(r"^ *(\d+)(?:ns)? +\S+% +\S+% +(\d+)(?:ns)? +\S+% +(.*?)(?: \((?:partial-)?inline\))?$", text, re.M)
+    rows = re.findall(
+        r"^ *(\d+)(?:ns)? +\S+% +\S+% +(\d+)(?:ns)? +\S+% +(.*?)(?: \((?:partial-)?inline\))?$", text, re.M
+    )
     return {name: (int(own), int(total)) for own, total, name in rows if int(total)}
 
 
@@ -36,7 +38,9 @@ def test_values_are_those_of_pprof(rig, sieve):
     if "--focus=json" in sieve:
         return
     leaves = ask("tree", "--inverted", "--min", "0", "-i", path, *sieve)["rows"]
-    assert {row["name"]: row["total"] for row in leaves if not row["depth"]} == {n: v[0] for n, v in theirs.items() if v[0]}
+    assert {row["name"]: row["total"] for row in leaves if not row["depth"]} == {
+        n: v[0] for n, v in theirs.items() if v[0]
+    }
     totals, above = {}, []
     for row in ask("tree", "--min", "0%", "-i", path, *sieve)["rows"]:
         above[row["depth"] :] = [row["name"]]
@@ -55,7 +59,13 @@ def test_callers_and_callees(rig):
     for command in ["tree", "--focus", "midle"], ["annotate", "midle"]:
         result = profctl(*command, "-i", path)
         assert result.returncode == 1 and "the nearest are middle" in result.stderr
-    for wrong in ["tree", "--focus", "("], ["tree", "--min", "x"], ["annotate"], ["compare", "true"], ["diff", "a", "b"]:
+    for wrong in (
+        ["tree", "--focus", "("],
+        ["tree", "--min", "x"],
+        ["annotate"],
+        ["compare", "true"],
+        ["diff", "a", "b"],
+    ):
         assert profctl(*wrong, "-i", path).returncode == 2
 
 
@@ -134,7 +144,10 @@ def test_annotate_java(idle_rig, jdk):
     child, hot = rig.spawn(*jdk.command("Faults", "plain")), line_of(SOURCES / "Faults.java", "// hot")
     time.sleep(2.5)
     whose = ["--pid", child.pid, "--since", "1s"]
-    line = max(rig.json("annotate", "plain", "--source", SOURCES, *whose)["files"][0]["lines"], key=lambda each: each.get("self", 0))
+    line = max(
+        rig.json("annotate", "plain", "--source", SOURCES, *whose)["files"][0]["lines"],
+        key=lambda each: each.get("self", 0),
+    )
     assert line["line"] == hot and line["self_percent"] > 70 and "// hot" in line["text"]
     piece = rig.json("annotate", "Faults.plain", "--asm", *whose)["pieces"][0]
     on_it = [each for each in piece["instructions"] if each["lines"][:1] == [["Faults.plain", "Faults.java", hot]]]
@@ -174,8 +187,12 @@ def compare(rig, *arguments):
 
 
 def test_compare(idle_rig):
-    early, late = (f"{build('chain.c', f'-DLEAF={name}')} {seconds}" for name, seconds in (("early", 0.05), ("late", 0.1)))
-    report = compare(idle_rig, "--json", "--runs", 6, f"echo a >>{idle_rig.log}; {early}", f"echo b >>{idle_rig.log}; {late}")
+    early, late = (
+        f"{build('chain.c', f'-DLEAF={name}')} {seconds}" for name, seconds in (("early", 0.05), ("late", 0.1))
+    )
+    report = compare(
+        idle_rig, "--json", "--runs", 6, f"echo a >>{idle_rig.log}; {early}", f"echo b >>{idle_rig.log}; {late}"
+    )
     assert "".join(idle_rig.log.read_text().split()) == "baabbaabbaabba"
     assert report["is_real"] and report["cpu"]["low"] < report["cpu"]["ratio"] == pytest.approx(1.9, abs=0.2)
     assert [row["name"] for row in report["functions"]["rows"] if row["is_real"]][:2] == ["late", "early"]
@@ -215,12 +232,28 @@ def test_the_tutorial(rig):
     blamed = {each["rule"]: each.get("function") for each in findings}
     assert blamed["function"] == blamed["allocation"] == findings[0]["function"] == "java.lang.String.format"
     child.kill()
-    report = compare(rig, "--json", "--runs", 3, "--warmup", 0, "--sort", "total", *(" ".join(map(str, each)) for each in (slow, fast)))
+    report = compare(
+        rig,
+        "--json",
+        "--runs",
+        3,
+        "--warmup",
+        0,
+        "--sort",
+        "total",
+        *(" ".join(map(str, each)) for each in (slow, fast)),
+    )
     assert report["cpu"]["ratio"] < 0.6
-    assert next(row for row in report["functions"]["rows"] if row["name"] == "java.lang.String.format")["rate"]["after"] == 0
+    assert (
+        next(row for row in report["functions"]["rows"] if row["name"] == "java.lang.String.format")["rate"]["after"]
+        == 0
+    )
 
 
 def test_record_with_a_sieve(rig):
     path = rig.profile(build("lines.c"), 0.3, 0).path
-    assert profctl("record", "-i", path, "--focus", "first", "--hide", "^main$", "-o", rig.directory / "out").returncode == 0
+    assert (
+        profctl("record", "-i", path, "--focus", "first", "--hide", "^main$", "-o", rig.directory / "out").returncode
+        == 0
+    )
     assert {"first", "second", "main"} & read_profile(rig.directory / "out").names() == {"first"}

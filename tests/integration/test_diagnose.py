@@ -94,7 +94,9 @@ def test_healthy_programs(idle_rig):
 
 
 def test_a_command_and_a_file(idle_rig):
-    findings = findings_of(idle_rig, "--", "sh", "-c", f"sleep 1 | {build('waits.c')} contention 4; {build('chain.c')} 0.5")
+    findings = findings_of(
+        idle_rig, "--", "sh", "-c", f"sleep 1 | {build('waits.c')} contention 4; {build('chain.c')} 0.5"
+    )
     assert findings.keys() == {"contention", "function"} and findings["function"]["function"] == "leaf"
     path = idle_rig.profile(build("chain.c"), 0.3).path
     (finding,) = findings_of(idle_rig, "-i", path).values()

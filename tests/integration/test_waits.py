@@ -41,8 +41,10 @@ def cycles_of(report):
 def test_split(rig, figure, jdk):
     profile, line = record_work(rig, start(rig, "split", 11 if jdk else 8, jdk))
     truth, prefix = [float(word) for word in line.split()], "Waits." if jdk else ""
-    parts = [[each for each in profile.samples if each.has(prefix + name)] for name in
-             ("computing", "sleeping", "reading", "locking")]
+    parts = [
+        [each for each in profile.samples if each.has(prefix + name)]
+        for name in ("computing", "sleeping", "reading", "locking")
+    ]
     assert figure("samples", sum(sample.count for part in parts for sample in part)) >= 5000
     weights = [sum(sample.weight for sample in part) / 1e9 for part in parts]
     assert figure("worst error", max(abs(ours - true) for ours, true in zip(weights, truth)) / sum(truth)) < 0.03
@@ -55,7 +57,9 @@ def test_short_waits_weigh_what_they_last(rig, figure):
     profile, _ = record_work(rig, start(rig, "lengths", 5))
     short = profile.weight(lambda sample: sample.has("short_wait") or sample.has("other_short_wait"))
     assert figure("samples", profile.count) >= 5000
-    assert figure("short over long", short / profile.weight(lambda each: each.has("long_wait"))) == pytest.approx(1, abs=0.1)
+    assert figure("short over long", short / profile.weight(lambda each: each.has("long_wait"))) == pytest.approx(
+        1, abs=0.1
+    )
     assert profile.weight() / 1e9 == pytest.approx(profile.duration, rel=0.001)
     for sample in profile.samples:
         if not sample.is_complete:
@@ -163,7 +167,9 @@ def test_native_deadlock(idle_rig, kind, flags):
 def test_what_is_no_deadlock(rig):
     timed = rig.json("threads", "--pid", start(rig, "deadlock", 3).pid)
     assert timed["deadlocks"] == [] and threads_of(timed)["left"]["lock"]["holder"] == "right"
-    musl = rig.json("threads", "--pid", start(rig, "deadlock", program=build("waits.c", "-static", compiler="musl-gcc")).pid)
+    musl = rig.json(
+        "threads", "--pid", start(rig, "deadlock", program=build("waits.c", "-static", compiler="musl-gcc")).pid
+    )
     assert threads_of(musl)["left"]["lock"] == {"class": "pthread_mutex_t", "holder": None, "holder_tid": None}
     idle = start(rig, "idle", 20)
     assert [len(group["threads"]) for group in rig.json("threads", "--pid", idle.pid)["groups"]] == [1, 20]

@@ -234,7 +234,8 @@ DISTINCT static void *wait_in(void *way) {
 
 /* It makes files where it is started. */
 static void states(void) {
-    const char *names[] = {"read socket", "epoll socket", "poll socket", "poll pipe", "rwlock", "flock", "sync", "compute"};
+    const char *names[] = {"read socket", "epoll socket", "poll socket", "poll pipe",
+                           "rwlock",      "flock",        "sync",        "compute"};
 
     pthread_rwlock_wrlock(&rwlock);
     for (long i = 0; i < 8; i++)

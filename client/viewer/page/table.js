@@ -48,6 +48,5 @@ export function table(columns, rows, sort) {
     "table", {}, make("thead", {}, make("tr", {}, ...columns.map(column => heading(column, sort)))),
     make(
       "tbody", {},
-      ...sorted.slice(0, MAX_ROWS)
-        .map(row => make("tr", {}, ...columns.map(column => cell(column, row))))));
+      ...sorted.slice(0, MAX_ROWS).map(row => make("tr", {}, ...columns.map(column => cell(column, row))))));
 }

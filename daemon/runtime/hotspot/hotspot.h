@@ -1,8 +1,8 @@
 /* Java frames, read from a HotSpot JVM with no help from it. */
 #pragma once
 
-#include "runtime.h"
 #include "java_locks.h"
+#include "runtime.h"
 
 extern const RuntimeType HOTSPOT_RUNTIME;
 

@@ -200,7 +200,8 @@ char *java_heap_text(JavaHeap *heap, uint64_t string) {
     bool has_chars = g_strcmp0(java_heap_class_name(heap, array), "char[]") == 0;
     bool is_wide = has_chars || java_heap_number(heap, string, FIELD_CODER, 1);
     size_t header_bytes = heap->has_compact_headers ? 8 : heap->has_narrow_classes ? 12 : 16;
-    size_t data_offset = header_bytes + (!heap->has_narrow_classes && heap->jvm->version < FIRST_WITH_TIGHT_ARRAYS ? 8 : 4);
+    size_t data_offset =
+        header_bytes + (!heap->has_narrow_classes && heap->jvm->version < FIRST_WITH_TIGHT_ARRAYS ? 8 : 4);
     size_t length = load(heap, array + header_bytes, sizeof(uint32_t)) >> (is_wide && !has_chars);
     uint16_t buffer[MAX_TEXT_LENGTH];
     gunichar2 units[MAX_TEXT_LENGTH];

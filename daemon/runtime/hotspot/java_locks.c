@@ -41,9 +41,8 @@ static bool is_at_address(void *context, uint64_t thread) {
     const Layout *layout = &monitor->jvm->layout;
     VmMemory *memory = &monitor->jvm->memory;
 
-    return thread == monitor->owner ||
-           vm_load(memory, thread, layout->thread_stack_top) - monitor->owner <=
-               vm_load(memory, thread, layout->thread_stack_bytes);
+    return thread == monitor->owner || vm_load(memory, thread, layout->thread_stack_top) - monitor->owner <=
+                                           vm_load(memory, thread, layout->thread_stack_bytes);
 }
 
 static bool has_id(void *context, uint64_t thread) {
@@ -57,7 +56,8 @@ static bool has_on_lock_stack(void *context, uint64_t thread) {
     const Layout *layout = &monitor->jvm->layout;
     VmMemory *memory = &monitor->jvm->memory;
     uint64_t stack = thread + layout->thread_lock_stack.offset;
-    uint64_t slot = stack + layout->lock_stack_base.offset, end = thread + vm_load(memory, stack, layout->lock_stack_top);
+    uint64_t slot = stack + layout->lock_stack_base.offset,
+             end = thread + vm_load(memory, stack, layout->lock_stack_top);
 
     for (int i = 0; i < MAX_LOCK_STACK && slot < end; i++, slot += sizeof slot)
         if (vm_load_word(memory, slot) == monitor->object)
@@ -70,7 +70,8 @@ static uint64_t find_owner(const JavaLocks *locks, uint64_t address, uint64_t ob
     Monitor monitor = {locks->jvm, vm_load(&locks->jvm->memory, address, layout->monitor_owner), object};
 
     if (monitor.owner >= FIRST_OWNER)
-        return java_threads_search(locks->threads, layout->thread_owner_id.size_bytes ? has_id : is_at_address, &monitor);
+        return java_threads_search(locks->threads, layout->thread_owner_id.size_bytes ? has_id : is_at_address,
+                                   &monitor);
     if (monitor.owner != OWNER_ANONYMOUS)
         return 0;
     monitor.owner = vm_load(&locks->jvm->memory, address, layout->monitor_stack_locker);
@@ -152,9 +153,11 @@ void java_locks_read(JavaLocks *locks, uint32_t inner_tid, bool is_endless, Lock
 
 bool java_locks_is_on_stack(const Stack *stack) {
     for (uint32_t i = 0; i < MIN(stack->n_frames, MAX_WAITING_FRAMES); i++) {
-        for (const Line *line = stack->frames[i]->lines; line < stack->frames[i]->lines + stack->frames[i]->n_lines; line++) {
+        for (const Line *line = stack->frames[i]->lines; line < stack->frames[i]->lines + stack->frames[i]->n_lines;
+             line++) {
             const char *name = line->function->name;
-            if (g_str_has_prefix(name, "java.util.concurrent.locks.Reentrant") || g_str_equal(name, "ObjectMonitor::enter"))
+            if (g_str_has_prefix(name, "java.util.concurrent.locks.Reentrant") ||
+                g_str_equal(name, "ObjectMonitor::enter"))
                 return true;
         }
     }

@@ -34,8 +34,9 @@ void java_threads_free(JavaThreads *threads) {
 uint32_t java_threads_number(const JavaThreads *threads, uint64_t thread) {
     Jvm *jvm = threads->jvm;
 
-    return thread ? vm_load(&jvm->memory, vm_load(&jvm->memory, thread, jvm->layout.thread_system), jvm->layout.thread_id)
-                  : 0;
+    return thread
+               ? vm_load(&jvm->memory, vm_load(&jvm->memory, thread, jvm->layout.thread_system), jvm->layout.thread_id)
+               : 0;
 }
 
 /* An array that is replaced at each change or, up to JDK 11, a chain. */
@@ -65,7 +66,8 @@ static void refresh(JavaThreads *threads) {
     uint64_t list = vm_load(memory, 0, layout->thread_list);
     uint32_t length = is_chain ? vm_load(memory, 0, layout->n_threads) : vm_load(memory, list, layout->list_length);
     uint64_t newest =
-        is_chain ? list : vm_load_word(memory, vm_load(memory, list, layout->list_threads) + (length - 1) * sizeof list);
+        is_chain ? list
+                 : vm_load_word(memory, vm_load(memory, list, layout->list_threads) + (length - 1) * sizeof list);
     uint64_t version = table_mix(table_mix(list, length), java_threads_number(threads, newest));
 
     if (version == threads->version && memory->since_ns < threads->read_ns + LIST_TRUST_NS)

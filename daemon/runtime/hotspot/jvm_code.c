@@ -59,7 +59,8 @@ static Wire__Code *read_code(Jvm *jvm, CodeCache *cache, Reading *reading) {
     code.bytes.len = process_read(jvm->memory.process, blob->code, code.bytes.data, blob_body_bytes(blob));
     scopes_visit_ranges(jvm, blob, add_range, reading);
     code.n_ranges = reading->ranges->len;
-    code.ranges = code.n_ranges ? arena_copy(reading->arena, reading->ranges->pdata, code.n_ranges * sizeof(void *)) : NULL;
+    code.ranges =
+        code.n_ranges ? arena_copy(reading->arena, reading->ranges->pdata, code.n_ranges * sizeof(void *)) : NULL;
     jvm->memory.since_ns = clock_now_ns();
     return code_cache_check(cache, blob) ? arena_copy(reading->arena, &code, sizeof code) : NULL;
 }

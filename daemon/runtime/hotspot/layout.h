@@ -79,10 +79,14 @@
     X(class_field_stream, false, 8, "InstanceKlass::_fieldinfo_stream") \
     X(class_fields, false, 8, "InstanceKlass::_fields") \
     X(class_n_fields, false, 2, "InstanceKlass::_java_fields_count") \
-    X(narrow_base, false, 8, "CompressedOops::_base", "CompressedOops::_narrow_oop._base", "Universe::_narrow_oop._base") \
-    X(narrow_shift, false, 4, "CompressedOops::_shift", "CompressedOops::_narrow_oop._shift", "Universe::_narrow_oop._shift") \
-    X(narrow_class_base, false, 8, "CompressedKlassPointers::_base", "CompressedKlassPointers::_narrow_klass._base", "Universe::_narrow_klass._base") \
-    X(narrow_class_shift, false, 4, "CompressedKlassPointers::_shift", "CompressedKlassPointers::_narrow_klass._shift", "Universe::_narrow_klass._shift") \
+    X(narrow_base, false, 8, "CompressedOops::_base", "CompressedOops::_narrow_oop._base", \
+      "Universe::_narrow_oop._base") \
+    X(narrow_shift, false, 4, "CompressedOops::_shift", "CompressedOops::_narrow_oop._shift", \
+      "Universe::_narrow_oop._shift") \
+    X(narrow_class_base, false, 8, "CompressedKlassPointers::_base", "CompressedKlassPointers::_narrow_klass._base", \
+      "Universe::_narrow_klass._base") \
+    X(narrow_class_shift, false, 4, "CompressedKlassPointers::_shift", \
+      "CompressedKlassPointers::_narrow_klass._shift", "Universe::_narrow_klass._shift") \
     X(thread_list, false, 8, "Threads::_thread_list", "ThreadsSMRSupport::_java_thread_list") \
     X(n_threads, false, 4, "Threads::_number_of_threads") \
     X(list_length, false, 4, "ThreadsList::_length") \

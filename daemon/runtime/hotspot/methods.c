@@ -189,8 +189,8 @@ static const Class *find_class(Methods *methods, uint64_t pool) {
     *class = (Class){
         .name = java_name_of_class(name),
         .file = jvm_read_constant(jvm, pool,
-                              vm_load(memory, pool, layout->pool_source_file) |
-                                  vm_load(memory, holder, layout->class_source_file)),
+                                  vm_load(memory, pool, layout->pool_source_file) |
+                                      vm_load(memory, holder, layout->class_source_file)),
         .loader = vm_load(memory, holder, layout->class_loader),
         .trusted_ns = methods->sample_ns < methods->settled_ns ? 0 : methods->sample_ns + MAX_TRUST_NS,
         .epoch = methods->epoch,

@@ -132,7 +132,8 @@ void scopes_find(Jvm *jvm, const Blob *blob, uint64_t pc, bool is_return, Scopes
     find(jvm, blob, &records, (int64_t)(pc - blob->code), is_return, scopes);
 }
 
-void scopes_visit_ranges(Jvm *jvm, const Blob *blob, void (*visit)(void *context, uint32_t end, const Scopes *scopes), void *context) {
+void scopes_visit_ranges(Jvm *jvm, const Blob *blob, void (*visit)(void *context, uint32_t end, const Scopes *scopes),
+                         void *context) {
     g_auto(Records) records = read_records(jvm, blob);
     Scopes scopes;
 

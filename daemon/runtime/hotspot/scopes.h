@@ -31,4 +31,5 @@ void scopes_find(Jvm *jvm, const Blob *blob, uint64_t pc, bool is_return, Scopes
 void scopes_visit(Jvm *jvm, const Blob *blob, void (*visit)(void *context, const Scopes *scopes), void *context);
 
 /* Visits each run of instructions, by the offset of its end, with the scopes that a sample within it would get. */
-void scopes_visit_ranges(Jvm *jvm, const Blob *blob, void (*visit)(void *context, uint32_t end, const Scopes *scopes), void *context);
+void scopes_visit_ranges(Jvm *jvm, const Blob *blob, void (*visit)(void *context, uint32_t end, const Scopes *scopes),
+                         void *context);

@@ -10,7 +10,8 @@ public class Faults {
     static void plain() {
         long number = sum;
         for (int i = 0; i < 1000000; i++)
-            number = (number ^ i) * 6364136223846793005L + (number >>> 29) * (number >>> 7) + (number >>> 13) * i; // hot
+            number =
+                (number ^ i) * 6364136223846793005L + (number >>> 29) * (number >>> 7) + (number >>> 13) * i; // hot
         sum = number;
     }
 

@@ -109,9 +109,9 @@ public class Waits {
             String what = lock == ledger ? "monitor" : "lock";
             CountDownLatch held = new CountDownLatch(1);
             start("the holder of the " + what + " \u2603", () -> with(lock, () -> {
-                                                                held.countDown();
-                                                                dawdle();
-                                                            }));
+                      held.countDown();
+                      dawdle();
+                  }));
             held.await();
             start("waits for the " + what, () -> with(lock, () -> {}));
         }
@@ -128,10 +128,10 @@ public class Waits {
         CountDownLatch both = new CountDownLatch(2);
         for (Object[] order : new Object[][] {{first, second, " left"}, {second, first, " right"}})
             start(name + order[2], () -> with(order[0], () -> {
-                                       both.countDown();
-                                       both.await();
-                                       with(order[1], () -> {});
-                                   }));
+                      both.countDown();
+                      both.await();
+                      with(order[1], () -> {});
+                  }));
     }
 
     /** Takes two locks in either order, but never both orders at once. */
