@@ -14,7 +14,7 @@ from support.rig import wait_for
 from support.wire import Connection
 
 ALICE, BOB, READER, READERS = 60001, 60002, 60003, 60004
-QUERY, RECORDING, PROCESSES, JVM = 1, 2, 4, 6
+QUERY, RECORDING, PROCESSES, JVM, THREADS = 1, 2, 4, 6, 7
 KINDS = ["cpu", "alloc", "live", "faults", "wall", "lock", "process", "jvm"]
 
 
