@@ -79,7 +79,7 @@ typedef struct {
 void tree_add(Tree *tree, const Profile *profile, int value_index, int side) {
     g_autoptr(FrameNames) names = frame_names_new(profile, false);
     g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(uint32_t)), kinds = g_array_new(FALSE, FALSE, 1);
-    g_autofree Known *known = g_new(Known, names->names->len + 1);
+    g_autofree Known *known = g_new0(Known, names->names->len + 1);
     int step = tree->shape.is_inverted ? 1 : -1;
 
     for (guint i = 0; i < names->names->len; i++) {

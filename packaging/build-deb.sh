@@ -10,7 +10,8 @@ trap 'rm -rf "$work"' EXIT
 
 mkdir -p "$work/profd" "$output"
 cd "$root"
-cp -R CHANGELOG.md CMakeLists.txt README.md base bpf client daemon docs packaging packaging/debian proto "$work/profd"
+cp -R CHANGELOG.md CMakeLists.txt README.md base bpf client daemon docs inspect packaging packaging/debian proto \
+    "$work/profd"
 cd "$work/profd"
 dpkg-buildpackage --build=binary --no-sign >"$work/log" 2>&1 || {
     cat "$work/log" >&2

@@ -102,8 +102,8 @@ static json_t *describe_file(const Annotation *annotation, const char *path, jso
     for (size_t i = 0; i < json_array_size(counted); i++) {
         int64_t number = sheet_number(json_array_get(counted, i), "line");
         annotation_finish(annotation, json_array_get(counted, i));
-        for (int64_t near = MAX(number - CONTEXT_LINES, 1); number && near <= MIN(number + CONTEXT_LINES, n_lines);
-             near++)
+        for (int64_t near = MAX(number - CONTEXT_LINES, 1);
+             text && number && near <= MIN(number + CONTEXT_LINES, n_lines); near++)
             json_object_set_new(find_row(rows, near), "text", sheet_text(text[near - 1]));
     }
     return json_pack("{ss sb so}", "path", path, "is_found", text != NULL, "lines",

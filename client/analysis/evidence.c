@@ -10,8 +10,7 @@
 #include "timeline.h"
 
 #define WATCH_NS (2 * NS_PER_SECOND)
-#define STUCK_SHARE 0.8 /* of the watch, that a process's waits for locks must add up to for a deadlock to be likely \
-                         */
+#define STUCK_SHARE 0.8 /* of the watch, that waits for locks must add up to for a deadlock to be likely */
 
 enum {
     MAX_DUMPS = 16

@@ -55,7 +55,7 @@ Reply api_answer(Upstream *upstream, const Provider *provider, const Request *re
         return http_refuse(MHD_HTTP_NOT_FOUND, "there is no such path");
     if (parameters_read(request, OWN_NAMES, &parameters, &reply) < 0)
         return reply;
-    g_autoptr(Turn) turn = upstream_begin_turn(upstream);
+    G_GNUC_UNUSED g_autoptr(Turn) turn = upstream_begin_turn(upstream);
     message_divert(&message);
     int r = make_reply(provider, request, &parameters.question, view, &reply);
     message_divert(NULL);

@@ -156,6 +156,8 @@ static char *read_recording(Exchange *exchange, const Wire__Recording *request, 
     if (unfit)
         return g_strdup_printf("the command cannot be profiled: %s", unfit);
     char *refusal = selection_read(exchange, request->selection, request->kind, &recording->selector, &recording->kind);
+    if (!refusal && recording->kind->is_wait && !recording->frequency_hz)
+        recording->frequency_hz = exchange->service->settings->frequency_hz;
     if (!refusal && recording->kind->is_timeline)
         refusal = g_strdup("the timeline cannot be recorded, only asked for");
     if (!refusal)
@@ -174,8 +176,6 @@ int request_recording(Exchange *exchange, const Wire__Recording *request, int pi
     const Recording *recording = &order.recording;
 
     g_autofree char *refusal = read_recording(exchange, request, pidfd, &order.recording);
-    if (!refusal && recording->kind->is_wait && !recording->frequency_hz)
-        order.recording.frequency_hz = exchange->service->settings->frequency_hz;
     Claim claim = {
         .n_recordings = 1, .n_samplers = recording->frequency_hz > 0, .frequency_hz = recording->frequency_hz};
     if (refusal || (refusal = quota_take(exchange->service->quota, &exchange->peer.viewer, claim)))

@@ -10,7 +10,8 @@ from .synthetic import write_profile
 
 # From a click on the flame graph, or from the start of loading, to the end of the frame that shows the result.
 TIME = """
-const [x, y, done] = arguments, start = y ? performance.now() : 0, canvas = () => document.querySelector(".flame canvas");
+const [x, y, done] = arguments, start = y ? performance.now() : 0;
+const canvas = () => document.querySelector(".flame canvas");
 const check = () => canvas() && canvas().height > 150 && !document.querySelector("[aria-busy=true]")
     ? setTimeout(() => done(performance.now() - start)) : requestAnimationFrame(check);
 if (!y) return check();

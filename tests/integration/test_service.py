@@ -73,7 +73,7 @@ def test_probes_in_a_private_tmp(guest):
 
 
 def test_waits_and_lines(guest):
-    guest.run("systemd-run --unit stuck -p User=alice sh -c 'sleep 600 | /payload/waits deadlock'")
+    guest.run("systemd-run --unit stuck -p User=alice sh -c 'sleep 600 | /payload/waits deadlock 0'")
     pid = wait_for(lambda: guest.attempt("pgrep -x waits")[1].strip())
     wait_for(lambda: ask(guest, f"threads --pid {pid}")["deadlocks"])
     assert "waits.c:" in guest.run(f"profctl top --kind wall --by line --sort total --pid {pid} --seconds 1")
