@@ -3,6 +3,7 @@ project(profd VERSION 0.1.0 LANGUAGES C)
 
 option(PROFD_WERROR "Treat warnings as errors" OFF)
 option(PROFD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(PROFD_FUZZ "Build the fuzzers, with clang" OFF)
 option(PROFD_TESTS "Build the unit tests" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -21,6 +22,9 @@ add_link_options(LINKER:--as-needed,-z,relro,-z,now)
 if(PROFD_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(PROFD_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize=pointer-overflow) # clang objects even to NULL + 0
 endif()
 
 find_package(PkgConfig REQUIRED)
@@ -112,4 +116,5 @@ include(packaging/install.cmake)
 if(PROFD_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
+  add_subdirectory(tests/fuzz)
 endif()

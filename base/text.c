@@ -26,9 +26,10 @@ char *text_harmless(const char *text) {
 }
 
 char *text_plain(const char *text) {
-    g_autofree char *plain = g_utf8_normalize(text, -1, G_NORMALIZE_ALL);
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    g_autofree char *plain = g_utf8_normalize(valid, -1, G_NORMALIZE_ALL);
 
-    return g_strstrip(g_ascii_strdown(plain ? plain : "", -1));
+    return g_strstrip(g_ascii_strdown(plain, -1));
 }
 
 char *text_decode(const char *bytes, size_t size) {

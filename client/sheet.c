@@ -1,6 +1,7 @@
 #include "sheet.h"
 
 #include <libsmartcols.h>
+#include <locale.h>
 #include <math.h>
 
 #include "amount.h"
@@ -89,7 +90,12 @@ char *sheet_format(const Column *columns, const json_t *rows) {
         lines[i] = scols_table_new_line(table, NULL);
     for (const Column *column = columns; column->key; column++)
         add_column(table, lines, column, rows);
+    /* The library can loop for ever on text that is invalid in the locale. */
+    locale_t usual = uselocale(newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL));
     scols_print_table_to_string(table, &text);
+    locale_t own = uselocale(usual);
+    if (own != usual)
+        freelocale(own);
     scols_unref_table(table);
     for (char *rest = text, *line; rest && *rest && (line = strsep(&rest, "\n"));)
         g_string_append_c(g_string_append(result, g_strchomp(line)), '\n');

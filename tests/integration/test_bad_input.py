@@ -11,8 +11,9 @@ import subprocess
 import time
 
 import pytest
-from support.programs import PROFCTL, PROFD, build
+from support.programs import PROFCTL, PROFD, build, run
 from support.rig import profctl, wait_for
+from support.wire import encode
 
 
 def attempt(*command, **options):
@@ -151,3 +152,10 @@ def test_stuck_file_stalls_nobody_else(idle_rig):
     finally:
         os.close(guard)
     wait_for(lambda: "stuck" in rig.record("--pid", stuck.pid).names())
+
+
+def test_a_name_that_the_locale_lacks(tmp_path):
+    parts = [{1: {1: 1, 2: 2}}, {2: {1: "\1", 2: "\1"}}, {4: {1: 1, 4: {1: 1}}, 5: {1: 1, 2: 3}}]
+    texts = "", "samples", "count", "ma\ufffdn"
+    (tmp_path / "profile").write_bytes(b"".join(map(encode, parts + [{6: text} for text in texts])))
+    assert texts[3] in run(PROFCTL, "top", "-i", tmp_path / "profile", env={"LC_ALL": "C"}, timeout=10)

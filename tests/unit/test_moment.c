@@ -1,5 +1,6 @@
 #include "clock.h"
 #include "moment.h"
+#include "text.h"
 
 static void test_times(void) {
     static const struct {
@@ -36,8 +37,16 @@ static void test_times(void) {
         g_assert_false(moment_parse(WRONG[i], now, &time_ns));
 }
 
+/* GLib's normaliser would read and write past the end. */
+static void test_a_character_that_is_cut_short(void) {
+    g_autofree char *plain = text_plain("1H\xf0");
+
+    g_assert_cmpstr(plain, ==, "1h\uFFFD");
+}
+
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/moment/times", test_times);
+    g_test_add_func("/moment/a-character-that-is-cut-short", test_a_character_that_is_cut_short);
     return g_test_run();
 }

@@ -5,13 +5,13 @@ import java.util.List;
 public class Faults {
     static final List<Object> kept = new ArrayList<>();
     static volatile Object sink;
+    static final long ODD = 6364136223846793005L;
     static long sum;
 
     static void plain() {
         long number = sum;
         for (int i = 0; i < 1000000; i++)
-            number =
-                (number ^ i) * 6364136223846793005L + (number >>> 29) * (number >>> 7) + (number >>> 13) * i; // hot
+            number = (number ^ i) * ODD + (number >>> 29) * (number >>> 7) + (number >>> 13) * i; // hot
         sum = number;
     }
 

@@ -1,0 +1,12 @@
+# Without libFuzzer they are only compiled, so that they are kept up to date.
+file(GLOB targets CONFIGURE_DEPENDS *.c)
+foreach(source ${targets})
+  cmake_path(GET source STEM name)
+  if(PROFD_FUZZ)
+    add_executable(fuzz_${name} ${source})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT ${source})
+  endif()
+  target_link_libraries(fuzz_${name} server export)
+endforeach()
