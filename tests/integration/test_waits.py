@@ -92,8 +92,12 @@ def test_states(idle_rig):
 
 def test_threads_that_share_a_cpu_are_runnable_in_turn(rig):
     pids = [rig.spawn("taskset", "-c", 0, build("chain.c"), 30).pid for _ in range(2)]
-    profile = rig.record("--kind", "wall", "--pid", f"{pids[0]},{pids[1]}", "--seconds", 3, "--frequency", 200)
-    assert profile.share(lambda sample: sample.labels["state"] == "runnable") == pytest.approx(0.5, abs=0.1)
+    with rig.recording("--kind", "wall", "--pid", f"{pids[0]},{pids[1]}", "--frequency", 200) as recording:
+        before = rig.cpu_seconds()
+        time.sleep(3)
+        running = (rig.cpu_seconds() - before) / (2 * 3)
+    profile = recording.profile
+    assert profile.share(lambda sample: sample.labels["state"] == "runnable") == pytest.approx(1 - running, abs=0.1)
     assert profile.share_of("leaf") > 0.95
 
 
