@@ -27,9 +27,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 static bool give_up_privileges(void) {
 #ifndef __SANITIZE_ADDRESS__
-#ifndef __SANITIZE_ADDRESS__ /* whose shadow memory counts as data */
     setrlimit(RLIMIT_DATA, &(struct rlimit){MAX_MEMORY_BYTES, MAX_MEMORY_BYTES});
-#endif
 #endif
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){0});
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
