@@ -77,7 +77,8 @@ def test_waits_and_lines(guest):
     pid = wait_for(lambda: guest.attempt("pgrep -x waits")[1].strip())
     wait_for(lambda: ask(guest, f"threads --pid {pid}")["deadlocks"])
     assert "waits.c:" in guest.run(f"profctl top --kind wall --by line --sort total --pid {pid} --seconds 1")
-    assert hottest(guest, "--kind wall --unit early --seconds 3 --focus ^middle$ --hide '^(?!leaf$)'") == "leaf"
+    rows = ask(guest, "top --kind wall --unit early --seconds 3")["rows"]
+    assert {row["name"]: row["total_percent"] for row in rows}["leaf"] > 80
     guest.run("systemctl stop stuck")
 
 
