@@ -155,6 +155,7 @@ def test_annotate_java(idle_rig, jdk):
     assert any("imul" in each["text"] for each in on_it)
 
 
+@pytest.mark.full
 def test_diff_finds_a_planted_rise(rig, figure):
     before, after = (rig.profile(build("lines.c"), 5.2, extra, frequency=10000).path for extra in (0, 10))
     report = ask("diff", before, after)
@@ -219,6 +220,7 @@ def test_identical_runs_seldom_differ(rig, figure):
     assert figure("claims of compare", sum(compare(rig, "--json", same, same)["is_real"] for _ in range(100))) <= 12
 
 
+@pytest.mark.full
 def test_the_tutorial(rig):
     slow, fast = (jdks()[0].command("Report", way, 1500000) for way in ("slow", "fast"))
     child = rig.spawn(*jdks()[0].command("Report", "slow", 10**9))

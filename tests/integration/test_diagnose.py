@@ -41,7 +41,9 @@ def follow(rig, finding):
     assert result.returncode == 0, (finding["next"], result.stderr)
 
 
-@pytest.mark.parametrize("name", FAULTY)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.full] * (FAULTY[name][1] > 2)) for name in FAULTY]
+)
 def test_fault(idle_rig, name):
     rules, seconds, command = FAULTY[name]
     rig = idle_rig.start("--frequency", 199)
@@ -81,6 +83,7 @@ def test_throttling(rig):
         follow(rig, finding)
 
 
+@pytest.mark.full
 def test_healthy_programs(idle_rig):
     rig = idle_rig.start("--frequency", 199)
     rig.spawn(build("lines.c"), 60, 0)

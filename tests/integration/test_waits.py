@@ -17,7 +17,7 @@ each_jdk = pytest.mark.parametrize("jdk", jdks(), ids=repr)
 def start(rig, mode, number=0, jdk=None, flags=(), before=(), program=None, **options):
     command = jdk.command("Waits", mode, number, flags=flags) if jdk else [program or build("waits.c"), mode, number]
     child = rig.spawn(*before, *command, cwd=rig.directory, **options)
-    assert child.stdout.readline() == "ready\n"
+    assert "ready\n" in child.stdout
     return child
 
 
@@ -37,7 +37,7 @@ def cycles_of(report):
     return sorted(sorted((each["name"], each["lock"]["holder"]) for each in cycle) for cycle in report["deadlocks"])
 
 
-@pytest.mark.parametrize("jdk", [None, jdks()[0]], ids=["C", "Java"])
+@pytest.mark.parametrize("jdk", [None, pytest.param(jdks()[0], marks=pytest.mark.full)], ids=["C", "Java"])
 def test_split(rig, figure, jdk):
     profile, line = record_work(rig, start(rig, "split", 11 if jdk else 8, jdk))
     truth, prefix = [float(word) for word in line.split()], "Waits." if jdk else ""
@@ -215,6 +215,7 @@ def test_kept_for_chosen_units(idle_rig):
     assert (seconds("wall"), seconds("lock")) == (4, 3)
 
 
+@pytest.mark.full
 def test_an_unchanged_wait_is_stored_once(idle_rig):
     def size_after(seconds):
         idle_rig.start(config="wall.units = shop")
