@@ -22,6 +22,7 @@ struct {
 
 /* In this order: the count rises before a thread has left its CPU. */
 static __always_inline __u64 stillness_of(struct task_struct *task) {
+    // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): libbpf leaves out sizes that no field has
     bool is_on_cpu = BPF_CORE_READ_BITFIELD(task, on_cpu);
 
     asm volatile("" ::: "memory");
@@ -86,6 +87,7 @@ static __always_inline enum task_state state_of(struct task_struct *task) {
 
     if (ours != TASK_ASLEEP)
         return ours;
+    // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): libbpf leaves out sizes that no field has
     if (BPF_CORE_READ_BITFIELD(task, in_iowait))
         return TASK_IN_IO;
     return (state & (STATE_UNINTERRUPTIBLE | STATE_NO_LOAD)) == STATE_UNINTERRUPTIBLE ? TASK_UNINTERRUPTIBLE

@@ -9,6 +9,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     g_autoptr(GPtrArray) pieces = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     g_autoptr(ZSTD_DCtx) decompressor = ZSTD_createDCtx();
     g_autoptr(Segment) segment = NULL;
+
+    if (!bytes)
+        return 0;
     uint32_t checksum = XXH32(bytes, size, 0);
     GByteArray *piece = g_byte_array_append(g_byte_array_new(), (const uint8_t *)&checksum, sizeof checksum);
 
