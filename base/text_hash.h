@@ -1,4 +1,5 @@
-/* A hash of a text, which can be chained by its seed. */
+/* A hash of a text, which can be chained by its seed.
+ * Mix a number before it is a seed: like seeds and like short texts can cancel out. */
 #pragma once
 
 #define XXH_INLINE_ALL

@@ -108,7 +108,7 @@ static bool has_label(const Profile *profile, const Pprof__Label *label, Labelli
 }
 
 static uint64_t hash_label(const Profile *profile, const Pprof__Label *label) {
-    return table_mix(text_hash(profile_text(profile, label->text), label->number),
+    return table_mix(text_hash(profile_text(profile, label->text), table_mix(0, label->number)),
                      g_str_hash(profile_text(profile, label->key)));
 }
 

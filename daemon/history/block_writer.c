@@ -95,12 +95,13 @@ static void put_text(BlockWriter *writer, Column column, const char *text) {
 }
 
 static uint64_t hash_module(const Module *module, uint64_t seed) {
-    return text_hash(module->path, text_hash(module->build_id, table_mix(seed + module->has_offsets, module->stamp)));
+    return text_hash(module->path,
+                     text_hash(module->build_id, table_mix(table_mix(seed, module->has_offsets), module->stamp)));
 }
 
 static uint64_t hash_function(const Function *function, uint64_t seed) {
     return XXH3_64bits_withSeed(function->name, function->file + strlen(function->file) - function->name,
-                                seed + function->is_named);
+                                table_mix(seed, function->is_named));
 }
 
 static uint64_t hash_labels(const Labels *labels, uint64_t seed) {

@@ -131,7 +131,7 @@ Origin *target_origin(Target *target, const struct record *record, Labels *label
 Frame *target_label(Target *target, const char *key, const char *text, uint32_t number) {
     if (target->labels.n_entries >= MAX_LABELS)
         table_clear(&target->labels, frame_clear_slot);
-    Frame **frame = table_add(&target->labels, text_hash(key, text_hash(text, number)));
+    Frame **frame = table_add(&target->labels, text_hash(key, text_hash(text, table_mix(0, number))));
     if (!*frame)
         *frame = frame_new_label(target->toolkit->label_module, key, text, number);
     return frame_ref(*frame);

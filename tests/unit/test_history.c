@@ -97,6 +97,31 @@ static void test_round_trip(void) {
     }
 }
 
+/* Each writer hashes with a seed of its own. */
+static void test_functions_that_are_nearly_equal(void) {
+    g_autoptr(ZSTD_DCtx) decompressor = ZSTD_createDCtx();
+    g_autoptr(Module) module = module_new("", "", false);
+    g_autoptr(Function) first = function_new("", "t14", "t1", false), second = function_new("", "t15", "t1", true);
+    Frame *frame = frame_new(module, 0, (Line[]){{first}, {second}}, 2);
+    g_autoptr(Segment) segment = draw_segment((Frame *[]){frame, frame, frame, frame}, 4);
+    const Sample *sample = segment->samples;
+
+    while (!sample->node)
+        sample++;
+    for (int round = 0; round < 2000; round++) {
+        g_autoptr(GPtrArray) pieces = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+        g_autoptr(Segment) copy = NULL;
+        BlockWriter *writer = block_writer_new(false);
+
+        block_writer_add(writer, segment, sample);
+        g_ptr_array_add(pieces, block_writer_take_piece(writer, 1));
+        block_writer_free(writer);
+        g_assert_cmpint(block_read(pieces, NULL, decompressor, &copy), ==, 0);
+        g_assert_cmpstr(copy->nodes[copy->samples->node].frame->lines[0].function->system_name, ==, "t14");
+    }
+    frame_unref(frame);
+}
+
 static void test_rounding_is_unbiased(void) {
     const int n_draws = 100000;
 
@@ -119,6 +144,7 @@ static void test_rounding_is_unbiased(void) {
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/history/round-trip", test_round_trip);
+    g_test_add_func("/history/functions-that-are-nearly-equal", test_functions_that_are_nearly_equal);
     g_test_add_func("/history/rounding-is-unbiased", test_rounding_is_unbiased);
     return g_test_run();
 }
