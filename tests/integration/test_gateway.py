@@ -102,6 +102,7 @@ def fits(profile):
 
 
 @pytest.mark.full
+@pytest.mark.full
 def test_cumulative_never_falls_and_fits(gateway):
     rig, before = gateway.rig, collections.Counter()
     child = rig.spawn(*jdks()[0].javac_loop(200, rig.directory))

@@ -182,6 +182,7 @@ def test_timeline(rig):
 
 
 @pytest.mark.full
+@pytest.mark.full
 def test_oldest_goes_first(idle_rig):
     rig = idle_rig
     stores.simulate(rig, 20, times=6)

@@ -53,6 +53,7 @@ def test_split(rig, figure, jdk):
     assert figure("complete", profile.share(lambda sample: sample.is_complete)) > 0.99
 
 
+@pytest.mark.full
 def test_short_waits_weigh_what_they_last(rig, figure):
     profile, _ = record_work(rig, start(rig, "lengths", 5))
     short = profile.weight(lambda sample: sample.has("short_wait") or sample.has("other_short_wait"))
