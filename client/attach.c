@@ -11,6 +11,8 @@
 #include "message.h"
 #include "proc_status.h"
 
+#define SOCKET_NAME ".java_pid%ld"
+
 enum {
     RETRY_MS = 10,
     MAX_WAIT_MS = 10000,
@@ -42,7 +44,7 @@ void attach_close(Attachment *attachment) {
 
 /* The name is the process's to choose, so it must be a socket of that very process, and no link. */
 static int connect_to_listener(const Attachment *attachment) {
-    g_autofree char *name = g_strdup_printf(".java_pid%ld", attachment->inner_pid);
+    g_autofree char *name = g_strdup_printf(SOCKET_NAME, attachment->inner_pid);
     scoped_fd path_fd = openat(attachment->tmp_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", path_fd);
     struct ucred peer = {0};
@@ -65,6 +67,8 @@ static bool catches_quit(pid_t pid) {
 
 static int summon_listener(const Attachment *attachment) {
     g_autofree char *trigger = g_strdup_printf(".attach_pid%ld", attachment->inner_pid);
+    g_autofree char *socket_name = g_strdup_printf(SOCKET_NAME, attachment->inner_pid);
+    struct stat left; /* by an earlier JVM with the same PID */
     int fd = -ENOENT;
 
     if (!catches_quit(attachment->pid))
@@ -73,6 +77,10 @@ static int summon_listener(const Attachment *attachment) {
             "will not signal process %d, since SIGQUIT would kill it (under -Xrs, a JVM whose socket in "
             "/tmp is gone must be restarted)",
             attachment->pid);
+    if (fstatat(attachment->tmp_fd, socket_name, &left, AT_SYMLINK_NOFOLLOW) == 0 && attachment->uid &&
+        left.st_uid != attachment->uid)
+        return message_fail(-EEXIST, "cannot attach to process %d: another user's /tmp/%s is in its way (remove it)",
+                            attachment->pid, socket_name);
     if (mknodat(attachment->tmp_fd, trigger, S_IFREG | 0600, 0) < 0 && errno != EEXIST)
         return message_fail(-errno, "cannot attach to process %d: cannot write to its /tmp: %s", attachment->pid,
                             g_strerror(errno));

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import pathlib
 import shutil
 import subprocess
 import time
@@ -160,7 +161,13 @@ def test_users_probe_their_own(rig):
     program = shutil.copy(build("allocate.c"), rig.directory)
     assert "by_malloc" in ask(rig, ALICE, "top", "--kind", "alloc", "--", program, "steady", 0.3).stdout
     java = rig.spawn(*become(ALICE), jdks()[0].java, "-cp", rig.directory / "classes", "Shapes", "chain", 60)
-    wait_for(lambda: "java.lang.String" in ask(rig, ALICE, "jvm", "--pid", java.pid, "--histogram").stdout)
+    stale = pathlib.Path(f"/tmp/.java_pid{java.pid}")
+    stale.unlink(missing_ok=True)
+    stale.touch()
+    wait_for(lambda: "is in its way" in ask(rig, ALICE, "jvm", "--pid", java.pid, "--histogram").stderr)
+    stale.unlink()
+    result = ask(rig, ALICE, "jvm", "--pid", java.pid, "--histogram")
+    assert "java.lang.String" in result.stdout, result.stderr
 
 
 def test_users_see_their_own_waits(rig):

@@ -42,7 +42,8 @@ const PerfCounter *jvm_collector_counter(GHashTable *counters, int number, const
 }
 
 bool jvm_has_started(GHashTable *counters) {
-    const PerfCounter *started = g_hash_table_lookup(counters, "sun.rt.vmInitDoneTime");
+    /* Not vmInitDoneTime, which is set before it has its compilers and can be attached to. */
+    const PerfCounter *started = g_hash_table_lookup(counters, "sun.rt.createVmEndTime");
 
     return started && started->number;
 }

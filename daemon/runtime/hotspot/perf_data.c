@@ -2,6 +2,8 @@
 
 enum {
     MAX_BYTES = 2 << 20,
+    PROLOGUE_USED = 8,
+    MAX_TRIES = 4,
     PROLOGUE_ENTRIES = 24, /* where the prologue has the first entry's offset, and then their number */
     TYPE_LONG = 'J',
 };
@@ -28,9 +30,18 @@ GHashTable *perf_data_read(Jvm *jvm) {
     GHashTable *counters = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     uint64_t start = vm_load(&jvm->memory, 0, jvm->layout.perf_data);
     size_t size = MIN(vm_load(&jvm->memory, 0, jvm->layout.perf_data_top) - start, MAX_BYTES);
-    g_autofree void *buffer = g_malloc(size);
-    Cursor all = vm_read(&jvm->memory, start, buffer, size);
+    g_autofree void *buffer = NULL;
+    Cursor all;
 
+    /* A JVM that is starting may have made more counters since its size was read. */
+    for (int n_tries = 0; n_tries < MAX_TRIES; n_tries++) {
+        buffer = g_realloc(buffer, size);
+        all = vm_read(&jvm->memory, start, buffer, size);
+        size_t used = MIN(field_get(all, (Field){PROLOGUE_USED, sizeof(uint32_t)}), MAX_BYTES);
+        if (used <= size)
+            break;
+        size = used;
+    }
     cursor_seek(&all, PROLOGUE_ENTRIES);
     cursor_seek(&all, cursor_u32(&all));
     while (cursor_left(&all)) {
