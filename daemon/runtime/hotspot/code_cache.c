@@ -74,17 +74,18 @@ static void read_heaps(CodeCache *cache) {
     VmMemory *memory = &cache->jvm->memory;
     uint64_t list = vm_load(memory, 0, layout->heaps);
     bool is_single = layout->only_heap.size_bytes;
-    uint64_t n_heaps = is_single ? 1 : MIN(vm_load(memory, list, layout->array_length), MAX_HEAPS);
+    uint64_t n_heaps = is_single ? 1 : vm_load(memory, list, layout->array_length);
 
     cache->heaps_read_ns = clock_now_ns();
-    for (unsigned i = 0; i < n_heaps; i++) {
+    for (unsigned i = 0; i < MIN(n_heaps, MAX_HEAPS); i++) {
         uint64_t address =
             is_single ? list : vm_load_word(memory, vm_load(memory, list, layout->array_data) + i * sizeof list);
         uint64_t space = address + layout->heap_memory.offset;
+        uint64_t segment_bits = vm_load(memory, address, layout->heap_segment_bits);
         Heap heap = {address,
                      {vm_load(memory, space, layout->space_start), vm_load(memory, space, layout->space_limit)},
                      vm_load(memory, address + layout->heap_segment_map.offset, layout->space_start),
-                     MIN(vm_load(memory, address, layout->heap_segment_bits), MAX_SEGMENT_BITS)};
+                     MIN(segment_bits, MAX_SEGMENT_BITS)};
 
         if (!heap.segment_map)
             return;

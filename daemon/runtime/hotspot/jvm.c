@@ -46,10 +46,10 @@ JvmFlag jvm_find_flag(Jvm *jvm, const char *name) {
     const Layout *layout = &jvm->layout;
     VmMemory *memory = &jvm->memory;
     uint64_t flag = vm_load(memory, 0, layout->flags);
+    uint64_t n_flags = vm_load(memory, 0, layout->n_flags);
     char text[64];
 
-    for (uint64_t n_left = MIN(vm_load(memory, 0, layout->n_flags), MAX_FLAGS); n_left;
-         n_left--, flag += layout->flag_bytes)
+    for (uint64_t n_left = MIN(n_flags, MAX_FLAGS); n_left; n_left--, flag += layout->flag_bytes)
         if (g_str_equal(vm_read_string(memory, vm_load(memory, flag, layout->flag_name), text, sizeof text), name))
             return (JvmFlag){vm_load(memory, flag, layout->flag_address),
                              !(vm_load(memory, flag, layout->flag_origin) & FLAG_ORIGIN_MASK)};
@@ -61,7 +61,8 @@ bool jvm_flag_is_on(Jvm *jvm, const char *name) {
 }
 
 char *jvm_read_symbol(Jvm *jvm, uint64_t symbol) {
-    size_t length = MIN(vm_load(&jvm->memory, symbol, jvm->layout.symbol_length), MAX_NAME_BYTES);
+    size_t whole_length = vm_load(&jvm->memory, symbol, jvm->layout.symbol_length);
+    size_t length = MIN(whole_length, MAX_NAME_BYTES);
     char buffer[MAX_NAME_BYTES];
 
     return length ? java_name_decode(vm_read(&jvm->memory, symbol + jvm->layout.symbol_body.offset, buffer, length))

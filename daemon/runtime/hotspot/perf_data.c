@@ -29,7 +29,8 @@ static void add_counter(GHashTable *counters, Cursor entry, uint64_t address) {
 GHashTable *perf_data_read(Jvm *jvm) {
     GHashTable *counters = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     uint64_t start = vm_load(&jvm->memory, 0, jvm->layout.perf_data);
-    size_t size = MIN(vm_load(&jvm->memory, 0, jvm->layout.perf_data_top) - start, MAX_BYTES);
+    uint64_t top = vm_load(&jvm->memory, 0, jvm->layout.perf_data_top);
+    size_t size = MIN(top - start, MAX_BYTES);
     g_autofree void *buffer = NULL;
     Cursor all;
 
