@@ -2,11 +2,16 @@
 
 import sys
 
-from . import analysis, history, java, memory, native, page, waits
+from . import analysis, cpu, footprint, history, memory, page, scale, waits
+from .measure import Spread
+from .options import OPTIONS
 
 BENCHMARKS = {
-    "native": native.rows,
-    "java": java.rows,
+    "timer": cpu.timer_rows,
+    "cpu": cpu.rows,
+    "footprint": footprint.rows,
+    "scale": scale.rows,
+    "replay": scale.replay_rows,
     "memory": memory.rows,
     "switches": waits.switch_rows,
     "sleepers": waits.sleeper_rows,
@@ -20,6 +25,8 @@ BENCHMARKS = {
 
 
 def format_cell(value):
+    if isinstance(value, Spread):
+        return "{} ({}–{})".format(*map(format_cell, [value.median, value.values[0], value.values[-1]]))
     if isinstance(value, float):
         return f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"
     return str(value)
@@ -36,4 +43,4 @@ def main(names):
             print("|", " | ".join(map(format_cell, row.values())), "|", flush=True)
 
 
-main(sys.argv[1:])
+main(OPTIONS.names)

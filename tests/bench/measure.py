@@ -5,6 +5,7 @@ import contextlib
 import pathlib
 import re
 import resource
+import statistics
 import subprocess
 import tempfile
 import time
@@ -14,6 +15,14 @@ from support.rig import Rig
 
 ONLY_CPU = "jvm.alloc = off\nfaults = off"
 Cost = collections.namedtuple("Cost", "wall cpu megabytes output")
+
+
+class Spread:
+    """Several rounds' figures, shown as their median and their range."""
+
+    def __init__(self, values):
+        self.values = sorted(values)
+        self.median = statistics.median(self.values)
 
 
 @contextlib.contextmanager
@@ -35,6 +44,22 @@ def cost_of(*command):
 
 def megabytes(pid, key):
     return int(re.search(rf"{key}:\s*(\d+)", pathlib.Path(f"/proc/{pid}/status").read_text())[1]) / 1000
+
+
+def cpu_seconds(pid):
+    return time.clock_gettime(~pid << 3 | 2)  # the id of a process's clock
+
+
+def all_megabytes(pid):
+    """What is resident, with BPF maps and programs. A ring is mapped twice over, and counts once."""
+    process = pathlib.Path(f"/proc/{pid}")
+    mappings = re.findall(r"^\w+-\w+ (.*)\n(?:.*\n)*?Rss: +(\d+)", (process / "smaps").read_text(), re.M)
+    objects = {}
+    for path in (process / "fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if found := re.search(r"memlock:\s*(\d+)\n((?:map|prog)_id:.*)", path.read_text()):
+                objects[found[2]] = int(found[1])
+    return (sum(int(kb) * 1024 for what, kb in mappings if "bpf-map" not in what) + sum(objects.values())) / 1e6
 
 
 class Meter:

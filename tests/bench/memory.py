@@ -8,8 +8,9 @@ import time
 from support.java import jdks
 from support.programs import BUILD, build, run
 
-from .java import FIXED_HEAP, SECONDS, WARM_UP_SECONDS, async_profiler_cost
+from .in_jvm import is_async_profiler, with_async_profiler
 from .measure import Meter, new_rig
+from .work import javac
 
 LIBC = "/usr/lib/x86_64-linux-gnu/libc.so.6"
 ROUNDS = 5

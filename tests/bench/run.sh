@@ -1,9 +1,11 @@
 #!/bin/sh
-# run.sh [BENCHMARK...]: measures profd beside its peers. Keep the machine otherwise idle.
+# run.sh [OPTION...] [BENCHMARK...]: measures profd beside its peers. Keep the machine otherwise idle.
 set -eu
 
+export CALLED_FROM="$PWD"
 cd "$(dirname "$(readlink -f "$0")")/.."
-../packaging/install-deps.sh chromium chromium-driver default-jdk-headless golang-go linux-perf python3-selenium time
+../packaging/install-deps.sh bpftrace chromium chromium-driver default-jdk-headless golang-go heaptrack libh2-java \
+    linux-perf ninja-build nodejs python3-selenium redis-tools time
 . ./peers.sh
 use_async_profiler
 ../packaging/build.sh build -DPROFD_TESTS=ON

@@ -20,8 +20,8 @@ class Message:
         at = 0
         while at < len(data):
             key, at = varint(data, at)
-            value, at = varint(data, at)
-            if key & 7 == 2:
+            value, at = (8, at) if key & 7 == 1 else varint(data, at)
+            if key & 7 in (1, 2):
                 value, at = data[at : at + value], at + value
             self.fields[key >> 3].append(value)
 
