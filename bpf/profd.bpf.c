@@ -12,12 +12,6 @@ enum {
     MAX_BACKLOG_NS = 200 * 1000 * 1000, /* a longer silence is a suspended machine or an offline CPU */
 };
 
-/* How far each sampler has accounted for each CPU's time. */
-struct account {
-    __u64 epoch_ns;
-    __u64 clock_ns;
-};
-
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, MAX_SAMPLERS);

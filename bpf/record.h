@@ -126,6 +126,12 @@ struct sampler_settings {
     __u64 stopped_ns;
 };
 
+/* How far each sampler has accounted for each CPU's time. */
+struct account {
+    __u64 epoch_ns;
+    __u64 clock_ns;
+};
+
 enum kernel_counter {
     KERNEL_SAMPLES_TAKEN,
     KERNEL_SAMPLES_LOST,

@@ -5,7 +5,6 @@
 
 #include "clock.h"
 #include "lock.h"
-#include "table.h"
 
 #define RECHECK_NS NS_PER_MS
 #define MAX_WAIT_NS (2 * NS_PER_SECOND)
@@ -99,6 +98,15 @@ bool binary_is_damaged(Binary *binary) {
     return binary->is_read && binary->survey && survey_is_damaged(binary->survey);
 }
 
+const Table *binary_borrow_sites(Binary *binary) {
+    g_mutex_lock(&binary->cache_lock);
+    return &binary->sites;
+}
+
+void binary_return_sites(Binary *binary) {
+    g_mutex_unlock(&binary->cache_lock);
+}
+
 static bool find_cached(Binary *binary, uint64_t key, Site *site, FullRule *full) {
     LOCK_SCOPE(&binary->cache_lock);
     const Site *cached = table_find(&binary->sites, key);
@@ -138,7 +146,7 @@ static bool is_unchanged(Binary *binary, int fd) {
 
 int binary_site(Binary *binary, const Access *access, uint64_t offset, Arrival arrival, Stack *stack, Site *site,
                 FullRule *full) {
-    uint64_t key = offset * N_ARRIVALS + arrival;
+    uint64_t key = binary_key(offset, arrival);
 
     if (binary->is_read && !binary->survey)
         return -ENOEXEC;

@@ -9,6 +9,7 @@
 
 #include "stack.h"
 #include "survey.h"
+#include "table.h"
 
 typedef struct Binary Binary;
 
@@ -20,6 +21,14 @@ size_t binary_size_bytes(const Binary *binary);
 /* NULL if it is no ELF file, or does not answer. */
 Module *binary_module(Binary *binary, int fd);
 bool binary_is_damaged(Binary *binary);
+
+/* Lends the cache, of Site by binary_key, for a run of hits. Nothing may block until it is given back. */
+const Table *binary_borrow_sites(Binary *binary);
+void binary_return_sites(Binary *binary);
+
+static inline uint64_t binary_key(uint64_t offset, Arrival arrival) {
+    return offset * N_ARRIVALS + arrival;
+}
 
 /*
  * As survey_site, but the frame lives as long as the binary or until `stack` is reset. Fails with -ENOEXEC if it is no

@@ -16,7 +16,11 @@
 enum {
     MAX_UNUSED_BYTES = 24 << 20, /* room for a compiler between two files of a build */
     MAX_UNUSED = 1024,
+    MAX_KEPT = 256,
 };
+
+/* Nobody unmounts these while the daemon runs. */
+static const char *const LASTING[] = {"/", "/usr", HOST_ROOT "/", HOST_ROOT "/usr"};
 
 typedef struct {
     uint64_t mount; /* 0 for the contents alone */
@@ -39,12 +43,15 @@ typedef struct {
     Content *content;
     Catalog *catalog;
     unsigned n_refs;
+    bool is_wanted; /* since the last trim */
 } OpenFile;
 
 struct Catalog {
     GMutex lock;
     GHashTable *files;
     GHashTable *contents;
+    GHashTable *kept; /* files by path, each with a reference */
+    uint64_t lasting_mounts[G_N_ELEMENTS(LASTING)];
     GQueue unused;
     size_t unused_bytes;
     File *vdso;
@@ -73,12 +80,26 @@ static File *open_vdso(Catalog *catalog) {
     return catalog_open(catalog, fd, "[vdso]");
 }
 
+/* 0 if it is unknown. */
+static uint64_t mount_of(int fd, const char *path) {
+    struct statx status;
+
+    return statx(fd, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &status) < 0 ? 0 : status.stx_mnt_id + 1;
+}
+
+static FileIdentity identify(uint64_t mount, const struct stat *status) {
+    return (FileIdentity){mount, status->st_dev, status->st_ino, status->st_size, status->st_mtim, status->st_ctim};
+}
+
 Catalog *catalog_new(Counters *counters) {
     Catalog *catalog = g_new0(Catalog, 1);
 
     g_mutex_init(&catalog->lock);
     catalog->files = g_hash_table_new(hash_identity, same_identity);
     catalog->contents = g_hash_table_new_full(hash_identity, same_identity, NULL, content_free);
+    catalog->kept = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)file_unref);
+    for (size_t i = 0; i < G_N_ELEMENTS(LASTING); i++)
+        catalog->lasting_mounts[i] = mount_of(AT_FDCWD, LASTING[i]);
     catalog->counters = counters;
     catalog->vdso = open_vdso(catalog);
     return catalog;
@@ -88,6 +109,7 @@ void catalog_free(Catalog *catalog) {
     if (!catalog)
         return;
     file_unref(catalog->vdso);
+    g_hash_table_unref(catalog->kept);
     g_hash_table_unref(catalog->files);
     g_hash_table_unref(catalog->contents);
     g_mutex_clear(&catalog->lock);
@@ -109,10 +131,59 @@ static void trim_locked(Catalog *catalog, uint64_t now_ns) {
     }
 }
 
+static gboolean take_unwanted(void *path, void *entry, void *unwanted) {
+    bool was_wanted = ((OpenFile *)entry)->is_wanted;
+
+    ((OpenFile *)entry)->is_wanted = false;
+    if (!was_wanted)
+        g_ptr_array_add(unwanted, entry);
+    return !was_wanted;
+}
+
 void catalog_trim(Catalog *catalog) {
+    g_autoptr(GPtrArray) unwanted = g_ptr_array_new_with_free_func((GDestroyNotify)file_unref);
     LOCK_SCOPE(&catalog->lock);
 
+    g_hash_table_foreach_steal(catalog->kept, take_unwanted, unwanted);
     trim_locked(catalog, clock_now_ns());
+}
+
+static void keep(Catalog *catalog, OpenFile *entry) {
+    bool is_lasting = false;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(LASTING); i++)
+        is_lasting |= entry->identity.mount == catalog->lasting_mounts[i];
+    if (!is_lasting || g_hash_table_size(catalog->kept) >= MAX_KEPT ||
+        g_hash_table_contains(catalog->kept, entry->file.path))
+        return;
+    entry->n_refs++;
+    g_hash_table_insert(catalog->kept, (char *)entry->file.path, entry);
+}
+
+static OpenFile *find_kept(Catalog *catalog, const char *path, uint64_t device, uint64_t inode) {
+    LOCK_SCOPE(&catalog->lock);
+    OpenFile *entry = g_hash_table_lookup(catalog->kept, path);
+
+    if (!entry || entry->identity.device != device || entry->identity.inode != inode)
+        return NULL;
+    entry->n_refs++;
+    return entry;
+}
+
+File *catalog_recall(Catalog *catalog, const char *path, uint64_t device, uint64_t inode, uint64_t mapped_ns) {
+    OpenFile *entry = find_kept(catalog, path, device, inode);
+    struct stat status;
+
+    if (!entry)
+        return NULL;
+    FileIdentity now = fstat(entry->file.fd, &status) < 0 ? (FileIdentity){0} : identify(entry->identity.mount, &status);
+    if (!same_identity(&now, &entry->identity) || clock_to_ns(now.changed) > mapped_ns + clock_wall_offset_ns()) {
+        file_unref(&entry->file);
+        return NULL;
+    }
+    LOCK_SCOPE(&catalog->lock);
+    entry->is_wanted = true;
+    return &entry->file;
 }
 
 static Content *use_content(Catalog *catalog, FileIdentity identity, const struct stat *status, const char *path) {
@@ -145,19 +216,20 @@ static File *find_or_add(Catalog *catalog, const FileIdentity *identity, const s
     }
     if (!entry)
         return NULL;
+    keep(catalog, entry);
     entry->n_refs++;
     return &entry->file;
 }
 
 File *catalog_open(Catalog *catalog, int path_fd, const char *path) {
     struct stat status;
-    struct statx mount;
     scoped_fd fd = -1;
 
-    if (fstat(path_fd, &status) < 0 || statx(path_fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &mount) < 0)
+    if (fstat(path_fd, &status) < 0)
         return NULL;
-    FileIdentity identity = {mount.stx_mnt_id + 1, status.st_dev,  status.st_ino,
-                             status.st_size,       status.st_mtim, status.st_ctim};
+    FileIdentity identity = identify(mount_of(path_fd, ""), &status);
+    if (!identity.mount)
+        return NULL;
     File *file = find_or_add(catalog, &identity, &status, &fd, path);
     if (file)
         return file;

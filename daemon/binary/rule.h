@@ -21,6 +21,7 @@ typedef enum {
     RULE_GO_SWITCH = 1 << 4,  /* a Go function that moves to the system stack */
     RULE_GO_GROW = 1 << 5,    /* Go's morestack, whose caller is where the goroutine stands */
     RULE_SIGRETURN = 1 << 6,  /* a signal handler returns here, and the kernel's context is on top of the stack */
+    RULE_UNNAMED = 1 << 7,    /* the frame has no name, which a walk learns here without a look at it */
 } RuleFlags;
 
 enum {

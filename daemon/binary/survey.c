@@ -245,6 +245,7 @@ Site survey_site(Survey *survey, const Access *access, uint64_t offset, Arrival 
     } else {
         function = function_new_unnamed(survey->module, address);
     }
+    site.rule.flags |= function->is_named ? 0 : RULE_UNNAMED;
     site.frame = frame_new(survey->module, offset, &(Line){function, 0}, 1);
     return site;
 }

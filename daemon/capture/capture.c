@@ -116,7 +116,6 @@ static int open_new_cpus(Capture *capture) {
     g_autoptr(GArray) cpus = online_cpus();
     int result = cpus->len ? 0 : -ENODEV;
 
-    capture->cpus_checked_ns = clock_now_ns();
     for (guint i = 0; i < cpus->len; i++) {
         int cpu = g_array_index(cpus, int, i);
 
@@ -140,7 +139,8 @@ void capture_tend(Capture *capture) {
             sampler_vary(capture->samplers[index], now_ns);
     if (now_ns - capture->cpus_checked_ns < HOTPLUG_INTERVAL_NS)
         return;
-    int r = open_new_cpus(capture);
+    capture->cpus_checked_ns = now_ns;
+    int r = sampler_check_ticks(capture->samplers[0]) ? 0 : open_new_cpus(capture);
     if (r < 0)
         log_warning("cannot sample a CPU that came online: %s", g_strerror(-r));
 }

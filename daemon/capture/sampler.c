@@ -1,12 +1,14 @@
 #include "sampler.h"
 
+#include <bpf/bpf.h>
 #include <sys/ioctl.h>
 
 #include "clock.h"
 #include "perf_event.h"
 
 enum {
-    TICKS_BETWEEN_DRAWS = 24
+    TICKS_BETWEEN_DRAWS = 24,
+    IDLE_TICKS_BETWEEN_DRAWS = 480, /* a draw interrupts every CPU */
 };
 
 typedef struct {
@@ -14,6 +16,8 @@ typedef struct {
     struct bpf_link *faults_link;
     int fd;
     uint64_t count;
+    uint64_t accounted_ns;
+    bool has_ticked;
 } Timer;
 
 struct Sampler {
@@ -22,6 +26,7 @@ struct Sampler {
     unsigned index;
     uint64_t period_ns;
     uint64_t drawn_ns;
+    uint64_t n_taken; /* by all samplers, at that time */
     int n_cpus;
     Timer *timers;
 };
@@ -97,18 +102,36 @@ int sampler_open_cpu(Sampler *sampler, int cpu) {
     return MIN(r, 0);
 }
 
+bool sampler_check_ticks(Sampler *sampler) {
+    g_autofree struct account *accounts = g_new0(struct account, sampler->n_cpus);
+    bool have_all = true;
+
+    bpf_map_lookup_elem(bpf_map__fd(sampler->programs->maps.accounts), &sampler->index, accounts);
+    for (int cpu = 0; cpu < sampler->n_cpus; cpu++) {
+        Timer *timer = &sampler->timers[cpu];
+
+        timer->has_ticked = timer->link && accounts[cpu].clock_ns != timer->accounted_ns;
+        timer->accounted_ns = accounts[cpu].clock_ns;
+        have_all &= timer->has_ticked;
+    }
+    return have_all;
+}
+
 bool sampler_is_alive(Sampler *sampler, int cpu) {
     Timer *timer = &sampler->timers[cpu];
     uint64_t before = timer->count;
 
-    return timer->link && read(timer->fd, &timer->count, sizeof timer->count) > 0 && timer->count != before;
+    return timer->has_ticked || (timer->link && read(timer->fd, &timer->count, sizeof timer->count) > 0 && timer->count != before);
 }
 
 void sampler_vary(Sampler *sampler, uint64_t now_ns) {
     uint64_t elapsed_ns = now_ns - sampler->drawn_ns;
+    uint64_t n_taken = sampler->programs->bss->counters[KERNEL_SAMPLES_TAKEN];
+    bool is_idle = n_taken - sampler->n_taken < TICKS_BETWEEN_DRAWS / 4;
 
-    if (elapsed_ns < TICKS_BETWEEN_DRAWS * sampler->period_ns)
+    if (elapsed_ns < (is_idle ? IDLE_TICKS_BETWEEN_DRAWS : TICKS_BETWEEN_DRAWS) * sampler->period_ns)
         return;
+    sampler->n_taken = n_taken;
     sampler->drawn_ns = now_ns;
     for (int cpu = 0; cpu < sampler->n_cpus; cpu++) {
         uint64_t period_ns = draw_period_ns(sampler);

@@ -29,5 +29,8 @@ int sampler_open_cpu(Sampler *sampler, int cpu);
 /* Whether the CPU's timer has run since the last call. One whose CPU has been offline never runs again. */
 bool sampler_is_alive(Sampler *sampler, int cpu);
 
+/* Whether every CPU that there can be has ticked since the last call. It makes the question above cheap. */
+bool sampler_check_ticks(Sampler *sampler);
+
 /* Draws new periods if they are due. */
 void sampler_vary(Sampler *sampler, uint64_t now_ns);

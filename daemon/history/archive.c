@@ -102,6 +102,7 @@ Archive archive_open_to_read(const char *path) {
 }
 
 void archive_close(Archive *archive) {
+    g_clear_pointer(&archive->statements, g_hash_table_unref);
     sqlite3_close(archive->db);
     *archive = (Archive){0};
 }
@@ -118,12 +119,32 @@ const char *archive_strerror(const Archive *archive) {
     return has_cause ? g_strerror(archive->system_error) : sqlite3_errstr(archive->error);
 }
 
-static sqlite3_stmt *prepare(Archive *archive, const char *sql, const char *types, va_list values) {
+static sqlite3_stmt *prepare(Archive *archive, const char *sql) {
     sqlite3_stmt *statement = NULL;
 
-    if (archive->error || !check(archive, sqlite3_prepare_v2(archive->db, sql, -1, &statement, NULL)))
+    if (!archive->error)
+        check(archive, sqlite3_prepare_v2(archive->db, sql, -1, &statement, NULL));
+    return statement;
+}
+
+static void finalize(void *statement) {
+    sqlite3_finalize(statement);
+}
+
+/* Parsing would be most of what a small write costs. */
+static sqlite3_stmt *prepare_once(Archive *archive, const char *sql) {
+    if (archive->error)
         return NULL;
-    for (int i = 0; types[i]; i++) {
+    if (!archive->statements)
+        archive->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
+    sqlite3_stmt *statement = g_hash_table_lookup(archive->statements, sql);
+    if (!statement && (statement = prepare(archive, sql)))
+        g_hash_table_insert(archive->statements, (char *)sql, statement);
+    return statement;
+}
+
+static sqlite3_stmt *bind_values(sqlite3_stmt *statement, const char *types, va_list values) {
+    for (int i = 0; statement && types[i]; i++) {
         if (types[i] == 'i') {
             sqlite3_bind_int64(statement, i + 1, va_arg(values, int64_t));
         } else if (types[i] == 't') {
@@ -141,7 +162,7 @@ sqlite3_stmt *archive_query(Archive *archive, const char *sql, const char *types
     va_list values;
 
     va_start(values, types);
-    sqlite3_stmt *rows = prepare(archive, sql, types, values);
+    sqlite3_stmt *rows = bind_values(prepare(archive, sql), types, values);
     va_end(values);
     return rows;
 }
@@ -156,13 +177,15 @@ int64_t archive_run(Archive *archive, const char *sql, const char *types, ...) {
     va_list values;
 
     va_start(values, types);
-    g_autoptr(sqlite3_stmt) rows = prepare(archive, sql, types, values);
+    sqlite3_stmt *rows = bind_values(prepare_once(archive, sql), types, values);
     va_end(values);
-    return archive_next(archive, rows) ? sqlite3_column_int64(rows, 0) : 0;
+    int64_t value = archive_next(archive, rows) ? sqlite3_column_int64(rows, 0) : 0;
+    sqlite3_reset(rows);
+    return value;
 }
 
 bool archive_finish(Archive *archive) {
-    run_script(archive, "COMMIT");
+    archive_run(archive, "COMMIT", "");
     if (archive->error && archive->db)
         sqlite3_exec(archive->db, "ROLLBACK", NULL, NULL, NULL);
     return !archive->error;

@@ -19,6 +19,7 @@ typedef struct {
     sqlite3 *db;
     int error; /* one of SQLite's primary codes */
     int system_error;
+    GHashTable *statements; /* of archive_run, by their text */
 } Archive;
 
 /* Makes the file if there is none. One of a newer version is not touched. */
@@ -38,7 +39,7 @@ const char *archive_strerror(const Archive *archive);
 sqlite3_stmt *archive_query(Archive *archive, const char *sql, const char *types, ...);
 bool archive_next(Archive *archive, sqlite3_stmt *rows);
 
-/* Runs a statement, and gives the first value of its first row, or 0. */
+/* Runs a statement, whose text must be a constant, and gives the first value of its first row, or 0. */
 int64_t archive_run(Archive *archive, const char *sql, const char *types, ...);
 
 /* Commits, or after a failure rolls back. Returns whether all went well. */

@@ -54,9 +54,12 @@ static int open_by_part(pid_t id, const Event *map) {
 }
 
 File *mapped_file_open(Catalog *catalog, const Identity *identity, const Event *map) {
-    scoped_fd fd = open_by_range(identity->pid, map);
+    File *kept = catalog_recall(catalog, map->path, map->device, map->inode, map->time_ns);
     char root[32];
 
+    if (kept)
+        return kept;
+    scoped_fd fd = open_by_range(identity->pid, map);
     snprintf(root, sizeof root, "/proc/%d/root", identity->pid);
     if (fd < 0 && identity->tid != identity->pid)
         fd = open_by_range(identity->tid, map);

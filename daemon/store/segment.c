@@ -22,7 +22,7 @@ struct SegmentIndex {
     Table origins;
     Trail trails[N_TRAILS];
     unsigned slot_bits;
-    uint32_t slots[]; /* nodes, hashed by caller and frame */
+    uint32_t slots[]; /* nodes, hashed by all the frames from the root, so that a stack's can be fetched at once */
 };
 
 /* Its size is checked before a sample is added, so there is room for one more. */
@@ -115,11 +115,17 @@ static uint32_t add_node(Segment *segment, uint32_t caller, Frame *frame) {
     return segment->n_nodes++;
 }
 
-static uint32_t intern_node(Segment *segment, uint32_t caller, Frame *frame) {
-    unsigned n_bits = segment->index->slot_bits;
+static uint64_t hash_path(uint64_t caller_hash, const Frame *frame) {
+    return table_mix(caller_hash, (uintptr_t)frame);
+}
 
-    for (uint32_t i = (((uintptr_t)frame + ((uint64_t)caller << 24)) * 0x9e3779b97f4a7c15) >> (64 - n_bits);; i++) {
-        uint32_t *slot = &segment->index->slots[i & ((1U << n_bits) - 1)];
+static uint32_t *find_slot(SegmentIndex *index, uint64_t hash) {
+    return &index->slots[hash & ((1U << index->slot_bits) - 1)];
+}
+
+static uint32_t intern_node(Segment *segment, uint64_t hash, uint32_t caller, Frame *frame) {
+    for (;; hash++) {
+        uint32_t *slot = find_slot(segment->index, hash);
 
         if (!*slot)
             *slot = add_node(segment, caller, frame);
@@ -128,17 +134,33 @@ static uint32_t intern_node(Segment *segment, uint32_t caller, Frame *frame) {
     }
 }
 
+/* Each of these is a miss of the cache, and would otherwise be waited for in its turn. */
+static void prefetch_leaves(Segment *segment, uint64_t caller_hash, Frame *const *frames, uint32_t n_leaves) {
+    uint64_t hash = caller_hash;
+
+    for (uint32_t i = n_leaves; i-- > 0;)
+        __builtin_prefetch(find_slot(segment->index, hash = hash_path(hash, frames[i])));
+    hash = caller_hash;
+    for (uint32_t i = n_leaves; i-- > 0;) {
+        uint32_t node = *find_slot(segment->index, hash = hash_path(hash, frames[i]));
+
+        __builtin_prefetch(node ? (void *)&segment->nodes[node] : frames[i]->lines[0].function);
+    }
+}
+
 static uint32_t intern_stack(Segment *segment, Trail *trail, const Stack *stack) {
     Frame *const *past_root = stack->frames + stack->n_frames;
     uint32_t depth = 0;
+    uint64_t hash = 0;
 
     while (depth < MIN(trail->n_frames, stack->n_frames) && trail->frames[depth] == *(past_root - 1 - depth))
-        depth++;
+        hash = hash_path(hash, trail->frames[depth++]);
+    prefetch_leaves(segment, hash, stack->frames, stack->n_frames - depth);
     uint32_t node = depth ? trail->nodes[depth - 1] : 0;
     for (; depth < stack->n_frames; depth++) {
         Frame *frame = *(past_root - 1 - depth);
 
-        node = intern_node(segment, node, frame);
+        node = intern_node(segment, hash = hash_path(hash, frame), node, frame);
         if (depth < TRAIL_FRAMES) {
             trail->frames[depth] = frame;
             trail->nodes[depth] = node;

@@ -9,6 +9,7 @@
 #include "clock.h"
 #include "descriptor.h"
 #include "lock.h"
+#include "ranges.h"
 #include "sorted.h"
 #include "table.h"
 
@@ -16,7 +17,8 @@
 #define MIN_RELOAD_INTERVAL_NS (10 * NS_PER_SECOND)
 
 enum {
-    PAGE_BYTES = 4096
+    PAGE_BYTES = 4096,
+    MAX_PROGRAM_FUNCTIONS = 256, /* the kernel's own limit */
 };
 
 /* All code is within 4 GB of the top of the address space. */
@@ -32,12 +34,18 @@ typedef struct {
     Table functions; /* frames, by row */
 } Listing;
 
+typedef struct {
+    Range range;
+    uint32_t program;
+} BpfFunction;
+
 struct KernelNames {
     GMutex lock;
     Module *module;
     Frame *unknown;
     uint64_t core_start, core_end;
     Listing core, loaded;
+    GArray *bpf_functions; /* in `loaded`, as ranges */
     uint64_t signature; /* of the modules and programs in `loaded` */
     uint64_t read_ns, checked_ns;
     bool is_current;
@@ -101,12 +109,36 @@ static void add_line(KernelNames *names, char *line, bool with_core) {
     }
 }
 
+static void hold_nothing(void *function) {
+}
+
+static void list_bpf_functions(GArray *functions) {
+    uint64_t starts[MAX_PROGRAM_FUNCTIONS] = {0};
+    uint32_t sizes[MAX_PROGRAM_FUNCTIONS] = {0};
+
+    g_array_set_size(functions, 0);
+    for (uint32_t id = 0; bpf_prog_get_next_id(id, &id) == 0;) {
+        struct bpf_prog_info info = {.nr_jited_ksyms = MAX_PROGRAM_FUNCTIONS,
+                                     .nr_jited_func_lens = MAX_PROGRAM_FUNCTIONS,
+                                     .jited_ksyms = (uintptr_t)starts,
+                                     .jited_func_lens = (uintptr_t)sizes};
+        scoped_fd fd = bpf_prog_get_fd_by_id(id);
+
+        /* The kernel clears the pointers if it keeps addresses secret. */
+        if (bpf_obj_get_info_by_fd(fd, &info, &(uint32_t){sizeof info}) < 0 || !info.jited_ksyms)
+            continue;
+        for (uint32_t i = 0; i < MIN(info.nr_jited_ksyms, MAX_PROGRAM_FUNCTIONS) && sizes[i]; i++)
+            ranges_add(functions, &(BpfFunction){{starts[i], starts[i] + sizes[i]}, id}, hold_nothing);
+    }
+}
+
 static void read_kallsyms(KernelNames *names) {
     bool with_core = !names->core_end;
     g_autoptr(FILE) file = fopen("/proc/kallsyms", "re");
     char line[1024];
 
     names->signature = take_signature();
+    list_bpf_functions(names->bpf_functions);
     names->read_ns = names->checked_ns = clock_now_ns();
     names->is_current = true;
     if (with_core)
@@ -126,6 +158,7 @@ KernelNames *kernel_names_new(void) {
     g_mutex_init(&names->lock);
     names->module = module_new("[kernel]", NULL, false);
     names->unknown = frame_new_plain(names->module, "[unknown kernel code]", false);
+    names->bpf_functions = g_array_new(FALSE, FALSE, sizeof(BpfFunction));
     read_kallsyms(names);
     return names;
 }
@@ -135,13 +168,24 @@ void kernel_names_free(KernelNames *names) {
         return;
     listing_clear(&names->core);
     listing_clear(&names->loaded);
+    g_array_unref(names->bpf_functions);
     frame_unref(names->unknown);
     module_unref(names->module);
     g_mutex_clear(&names->lock);
     g_free(names);
 }
 
-static bool check_loaded(KernelNames *names, uint64_t time_ns) {
+/* Programs come and go all the time, but the names of one that stays do not change with them. */
+static bool is_in_known_program(const KernelNames *names, uint64_t address) {
+    const BpfFunction *function = ranges_find(names->bpf_functions, address);
+    uint32_t id;
+
+    return function && bpf_prog_get_next_id(function->program - 1, &id) == 0 && id == function->program;
+}
+
+static bool check_loaded(KernelNames *names, uint64_t address, uint64_t time_ns) {
+    if (is_in_known_program(names, address))
+        return true;
     if (time_ns > names->checked_ns) {
         names->checked_ns = clock_now_ns();
         names->is_current = take_signature() == names->signature;
@@ -194,7 +238,7 @@ void kernel_names_push(KernelNames *names, const uint64_t *addresses, size_t n_a
 
         if (address >= names->core_start && address < names->core_end)
             frame = find_frame(names, &names->core, address);
-        else if (names->core_end && check_loaded(names, time_ns))
+        else if (names->core_end && check_loaded(names, address, time_ns))
             frame = stack_hold(stack, frame_ref(find_frame(names, &names->loaded, address)));
         stack_push(stack, frame);
     }

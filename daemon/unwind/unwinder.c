@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "footprints.h"
+
 enum {
     MAX_JIT_INSTRUCTIONS = 48, /* enough for a prologue or an epilogue; in between, the frame pointer is right */
     MAX_STACK_SWITCHES = 16,
@@ -13,6 +15,7 @@ struct Unwinder {
     Frame *failures[N_STEPS];
     Frame *unknown;
     Frame *unknown_jit;
+    Tracks *tracks;
 };
 
 Unwinder *unwinder_new(void) {
@@ -24,6 +27,7 @@ Unwinder *unwinder_new(void) {
 #undef X
     unwinder->unknown = frame_new_plain(module, "[unknown]", false);
     unwinder->unknown_jit = frame_new_plain(module, "[unknown JIT code]", false);
+    unwinder->tracks = g_new0(Tracks, 1);
     return unwinder;
 }
 
@@ -34,6 +38,7 @@ void unwinder_free(Unwinder *unwinder) {
         frame_unref(unwinder->failures[i]);
     frame_unref(unwinder->unknown);
     frame_unref(unwinder->unknown_jit);
+    g_free(unwinder->tracks);
     g_free(unwinder);
 }
 
@@ -174,8 +179,7 @@ static Step step_once(const Unwinder *unwinder, const Runtimes *runtimes, Walk *
         stack_push(walk->stack, unwinder->unknown);
         return mapping ? STEP_STALLED : STEP_UNMAPPED;
     }
-    bool is_named = site.frame->lines[0].function->is_named;
-    stack_push(walk->stack, is_named ? site.frame : name_code(runtimes, walk, address, site.frame));
+    stack_push(walk->stack, site.rule.flags & RULE_UNNAMED ? name_code(runtimes, walk, address, site.frame) : site.frame);
     return follow_rule(walk, &site.rule, &full);
 }
 
@@ -194,7 +198,29 @@ static bool is_past_breakpoint(Walk *walk) {
            walk_is_return_address(walk, on_top);
 }
 
-static Step walk_to_root(const Unwinder *unwinder, const Runtimes *runtimes, Walk *walk) {
+/* Takes the callers within the file of the last frame, for as long as they are ordinary and have been met before. */
+static void hurry(Walk *walk, Footprints *footprints) {
+    const Mapping *mapping = walk->mapping;
+    const uint64_t *registers = walk->at.registers;
+    uint8_t harmless = RULE_AFTER_CALL | (walk->process->has_jit ? 0 : RULE_UNNAMED);
+
+    if (!mapping || !mapping->file || !walk->at.is_return)
+        return;
+    const Table *sites = binary_borrow_sites(mapping->file->binary);
+    for (uint64_t address; (address = registers[R_PC] - 1) >= mapping->range.start && address < mapping->range.end;) {
+        const Site *site = table_find(sites, binary_key(address - mapping->bias, ARRIVAL_RETURN));
+
+        if (!site || site->rule.kind != RULE_OFFSETS || (site->rule.flags & ~harmless) || stack_is_full(walk->stack) ||
+            registers[site->rule.cfa_register] + site->rule.cfa_offset <= registers[R_SP] ||
+            walk_apply(walk, &site->rule) != STEP_CALLER)
+            break;
+        stack_push(walk->stack, site->frame);
+        footprints_note(footprints, registers[R_SP]);
+    }
+    binary_return_sites(mapping->file->binary);
+}
+
+static Step walk_to_root(const Unwinder *unwinder, const Runtimes *runtimes, Walk *walk, Footprints *footprints) {
     const uint64_t *registers = walk->at.registers;
     /* A system call can be the last instruction of its function. */
     uint64_t address =
@@ -208,6 +234,8 @@ static Step walk_to_root(const Unwinder *unwinder, const Runtimes *runtimes, Wal
             return step;
         if (registers[R_SP] <= sp && ++n_switches > MAX_STACK_SWITCHES)
             return STEP_LOOP;
+        footprints_note(footprints, registers[R_SP]);
+        hurry(walk, footprints);
     }
     return STEP_TOO_DEEP;
 }
@@ -215,8 +243,10 @@ static Step walk_to_root(const Unwinder *unwinder, const Runtimes *runtimes, Wal
 void unwinder_walk(const Unwinder *unwinder, const struct record *record, const uint8_t *bytes, Process *process,
                    const Runtimes *runtimes, Stack *stack) {
     Walk walk = walk_begin(record, bytes, process, stack);
-    Step step = walk_to_root(unwinder, runtimes, &walk);
+    Footprints footprints = footprints_begin(unwinder->tracks, &walk);
+    Step step = walk_to_root(unwinder, runtimes, &walk, &footprints);
 
+    footprints_end(&footprints);
     if (record->flags & (RECORD_32_BIT | RECORD_STACK_DROPPED))
         step = record->flags & RECORD_32_BIT ? STEP_32_BIT : STEP_STACK_DROPPED;
     if (step != STEP_ROOT)

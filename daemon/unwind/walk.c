@@ -39,23 +39,26 @@ static Step off_stack(const Walk *walk) {
 Step walk_apply(Walk *walk, const Rule *rule) {
     uint64_t *registers = walk->at.registers;
     uint64_t cfa = registers[rule->cfa_register] + rule->cfa_offset;
-    uint64_t pc;
+    Cursor frame = walk_region(walk, cfa - sizeof cfa);
+    uint32_t unknown = walk->at.unknown | SCRATCH_REGISTERS;
 
     if (walk->at.unknown & 1U << rule->cfa_register)
         return STEP_NO_RULE;
-    if (!walk_read(walk, cfa - sizeof pc, &pc))
+    uint64_t pc = cursor_u64(&frame);
+    if (frame.failed)
         return off_stack(walk);
-    walk->at.unknown |= SCRATCH_REGISTERS;
+#pragma GCC unroll 6
     for (int i = 0; i < N_PRESERVED; i++) {
-        if (!rule->saved[i])
-            continue;
+        Cursor slot = frame;
+
         /* In an epilogue a rule can still name a slot that is below the stack, once its register has been restored. */
-        uint64_t word;
-        if (walk_read(walk, cfa + rule->saved[i] * sizeof word, &word)) {
-            registers[PRESERVED[i]] = word;
-            walk->at.unknown &= ~(1U << PRESERVED[i]);
-        }
+        cursor_seek(&slot, frame.position + rule->saved[i] * sizeof cfa);
+        uint64_t word = cursor_u64(&slot);
+        bool is_saved = rule->saved[i] && !slot.failed;
+        registers[PRESERVED[i]] = is_saved ? word : registers[PRESERVED[i]];
+        unknown &= ~((uint32_t)is_saved << PRESERVED[i]);
     }
+    walk->at.unknown = unknown;
     registers[R_SP] = cfa;
     registers[R_PC] = pc;
     walk->at.is_return = !(rule->flags & RULE_SIGNAL);

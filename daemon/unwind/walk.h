@@ -48,20 +48,26 @@ typedef struct {
 
 Walk walk_begin(const struct record *record, const uint8_t *bytes, Process *process, Stack *stack);
 
-/* The copied stack from an address on. */
-static inline Cursor walk_bytes(const Walk *walk, uint64_t address) {
+/* The copied region that has an address, with the cursor there. */
+static inline Cursor walk_region(const Walk *walk, uint64_t address) {
     for (int i = 0; i < MAX_REGIONS; i++) {
         const struct stack_region *region = &walk->record->regions[i];
-        uint64_t within = address - region->start;
 
-        if (within < region->size_bytes)
-            return cursor_make(walk->regions[i] + within, region->size_bytes - within);
+        if (address - region->start < region->size_bytes)
+            return (Cursor){walk->regions[i], region->size_bytes, address - region->start};
     }
     return cursor_make(NULL, 0);
 }
 
+/* The copied stack from an address on. */
+static inline Cursor walk_bytes(const Walk *walk, uint64_t address) {
+    Cursor region = walk_region(walk, address);
+
+    return region.data ? cursor_make(region.data + region.position, cursor_left(&region)) : region;
+}
+
 static inline bool walk_read(const Walk *walk, uint64_t address, uint64_t *ret_word) {
-    Cursor bytes = walk_bytes(walk, address);
+    Cursor bytes = walk_region(walk, address);
 
     *ret_word = cursor_u64(&bytes);
     return !bytes.failed;
