@@ -59,8 +59,8 @@ static __always_inline __u32 scope_number(struct task_struct *task) {
     return scope_number_of_pid((__u64)BPF_CORE_READ(task, thread_pid));
 }
 
-static __always_inline struct lineage *scope_lineage(struct task_struct *task) {
-    return bpf_task_storage_get(&lineages, task->group_leader, NULL, 0);
+static __always_inline struct lineage *scope_lineage(struct task_struct *leader) {
+    return bpf_task_storage_get(&lineages, leader, NULL, 0);
 }
 
 VERIFIED_ONCE bool scope_has_cgroup(__u64 address) {
@@ -83,8 +83,8 @@ static __always_inline bool scope_admits(struct task_struct *task, const struct 
 }
 
 static __always_inline struct cgroups cgroups_of(struct task_struct *task) {
-    struct css_set *set = task->cgroups;
-    struct cgroups cgroups = {set->dfl_cgrp->kn->id};
+    struct css_set *set = BPF_CORE_READ(task, cgroups);
+    struct cgroups cgroups = {BPF_CORE_READ(set, dfl_cgrp, kn, id)};
     struct cgroup_subsys_state *pids = NULL;
 
     if (bpf_core_enum_value_exists(enum cgroup_subsys_id, pids_cgrp_id))
@@ -99,8 +99,8 @@ static __always_inline struct cgroups cgroups_of(struct task_struct *task) {
 
 /* Starts a record with no more than the task's numbers, unless it is outside the scope. */
 static __always_inline enum verdict admit(struct task_struct *task, __u64 time_ns, struct record *record) {
-    struct lineage *lineage = scope_lineage(task);
     struct task_struct *leader = task->group_leader;
+    struct lineage *lineage = scope_lineage(leader);
     __u32 pid = scope_admits(task, lineage) ? scope_number(leader) : -1;
 
     if (pid == -1 || (!pid && pid_namespace_inode != INITIAL_PID_NAMESPACE_INODE))

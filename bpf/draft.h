@@ -99,9 +99,9 @@ static __always_inline bool capture_begin(__u64 time_ns, struct draft *draft) {
 
 static __always_inline void name_task(struct task_struct *task, struct record *record) {
     record->exec_id = task->self_exec_id;
-    record->flags |= task->mm ? 0 : RECORD_NO_MEMORY;
+    record->flags |= mm_of(task) ? 0 : RECORD_NO_MEMORY;
     bpf_probe_read_kernel_str(record->thread, sizeof record->thread, task->comm);
-    bpf_probe_read_kernel_str(record->comm, sizeof record->comm, task->group_leader->comm);
+    BPF_CORE_READ_STR_INTO(&record->comm, task, group_leader, comm);
 }
 
 /* The daemon must read a process that it has not met while that process still lives. */
@@ -121,14 +121,14 @@ static __always_inline bool is_new_process(const struct record *record) {
 
 static __always_inline bool has_user_stack(struct task_struct *task) {
     /* An address space has no start_code until exec has loaded the program into it. */
-    return !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING)) && task->mm && task->mm->start_code;
+    return !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING)) && mm_of(task) && BPF_CORE_READ(task, mm, start_code);
 }
 
 static __always_inline bool note_user_stack(struct task_struct *task, struct record *record) {
     if (!has_user_stack(task))
         return false;
     record->flags |= RECORD_USER;
-    record->start_stack = task->mm->start_stack;
+    record->start_stack = BPF_CORE_READ(task, mm, start_stack);
     return true;
 }
 

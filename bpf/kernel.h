@@ -216,5 +216,11 @@ struct bpf_iter__task {
  * NULL. */
 #define VERIFIED_ONCE __noinline
 
+/*
+ * Pointers are followed with BPF_CORE_READ. For each one that is loaded directly, the verifier searches all the kernel's
+ * types several times, which made up half of the daemon's start.
+ */
+#define mm_of(task) BPF_CORE_READ(task, mm)
+
 /* The clock that records carry. It goes on while the machine is suspended, and is never set. */
 #define now_ns bpf_ktime_get_boot_ns

@@ -21,13 +21,13 @@ VERIFIED_ONCE __u32 owner_of_namespace(__u64 address) {
 }
 
 static __always_inline bool is_dumpable(struct task_struct *task) {
-    struct mm_struct *mm = task->mm;
+    struct mm_struct *mm = mm_of(task);
     __u64 flags = 0;
 
     if (bpf_core_field_exists(task->exec_state))
-        flags = task->exec_state->dumpable;
+        flags = BPF_CORE_READ(task, exec_state, dumpable);
     else if (bpf_core_field_exists(mm->flags))
-        flags = mm->flags;
+        flags = BPF_CORE_READ(mm, flags);
     else if (bpf_core_field_exists(((struct mm_struct___bitmap *)mm)->flags))
         bpf_core_read(&flags, sizeof flags, &((struct mm_struct___bitmap *)mm)->flags);
     return (flags & DUMPABLE_MASK) == DUMPABLE_BY_USER;
@@ -41,19 +41,19 @@ static __always_inline __u64 namespace_of_program(struct task_struct *task) {
 
 /* A task that has let go of its memory is taken for dumpable. The daemon knows whether it was. */
 static __always_inline struct owner owner_of(struct task_struct *task) {
-    const struct cred *cred = task->real_cred;
-    struct owner owner = {cred->uid.val, cred->gid.val};
-    bool is_open = !task->mm || is_dumpable(task);
+    const struct cred *cred = BPF_CORE_READ(task, real_cred);
+    struct owner owner = {BPF_CORE_READ(cred, uid.val), BPF_CORE_READ(cred, gid.val)};
+    bool is_open = !mm_of(task) || is_dumpable(task);
     __u64 capabilities = 1;
 
-    if (cred->user_ns->level) {
+    if (BPF_CORE_READ(cred, user_ns, level)) {
         owner = (struct owner){owner_of_namespace((__u64)BPF_CORE_READ(cred, user_ns)), NO_ID};
         return is_open || owner_of_namespace(namespace_of_program(task)) == owner.uid ? owner : NO_OWNER;
     }
     if (owner.uid)
         bpf_core_read(&capabilities, sizeof capabilities, &cred->cap_permitted);
-    return is_open && !capabilities && cred->euid.val == owner.uid && cred->suid.val == owner.uid &&
-                   cred->egid.val == owner.gid && cred->sgid.val == owner.gid
+    return is_open && !capabilities && BPF_CORE_READ(cred, euid.val) == owner.uid && BPF_CORE_READ(cred, suid.val) == owner.uid &&
+                   BPF_CORE_READ(cred, egid.val) == owner.gid && BPF_CORE_READ(cred, sgid.val) == owner.gid
                ? owner
                : NO_OWNER;
 }

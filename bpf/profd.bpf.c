@@ -23,7 +23,7 @@ struct {
 static __always_inline __u64 stolen_ns(struct task_struct *task) {
     if (!bpf_core_field_exists(task->se.cfs_rq) || !bpf_core_field_exists(task->se.cfs_rq->rq->prev_steal_time_rq))
         return 0;
-    return task->se.cfs_rq->rq->prev_steal_time_rq;
+    return BPF_CORE_READ(task, se.cfs_rq, rq, prev_steal_time_rq);
 }
 
 /* A tick stands for the CPU's time since the one before. What is far from a period is spread over those that follow. */
@@ -101,7 +101,7 @@ int on_probe(void *context) {
 
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child) {
-    struct lineage *lineage = scope_lineage(bpf_get_current_task_btf());
+    struct lineage *lineage = scope_lineage(bpf_get_current_task_btf()->group_leader);
 
     if (lineage) {
         struct lineage copy = *lineage;
@@ -122,7 +122,7 @@ SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_task_exit) {
     struct task_struct *task = bpf_get_current_task_btf();
 
-    if (!task->signal->live.counter)
+    if (!BPF_CORE_READ(task, signal, live.counter))
         notice_send(task, RECORD_EXIT);
     return 0;
 }
@@ -137,7 +137,7 @@ int on_inspection(struct bpf_iter__task *context) {
         return 0;
     struct record *record = &draft->record;
     record->weight = admit(task, now_ns(), record);
-    record->owner = task->mm ? owner_of(task) : NO_OWNER;
+    record->owner = mm_of(task) ? owner_of(task) : NO_OWNER;
     name_task(task, record);
     bpf_seq_write(context->meta->seq, record, RECORD_HEAD_BYTES);
     return 0;

@@ -51,7 +51,7 @@ static __always_inline void roll_begin_process(struct bpf_iter_meta *meta, struc
     struct record *record = &draft->record;
     roll.level = BPF_CORE_READ(task, thread_pid, level);
     roll.own_level = BPF_CORE_READ(bpf_get_current_task_btf(), thread_pid, level);
-    record->owner = task->mm ? owner_of(task) : NO_OWNER;
+    record->owner = mm_of(task) ? owner_of(task) : NO_OWNER;
     name_task(task, record);
     note_user_stack(task, record);
     bpf_seq_write(meta->seq, &(struct roll_entry){}, sizeof(struct roll_entry));
@@ -102,7 +102,7 @@ static __always_inline void look_at(struct seq_file *output, struct task_struct 
     if (!draft || admit(task, now_ns(), &draft->record) != VERDICT_ADMITTED)
         return;
     struct record *record = &draft->record;
-    record->owner = task->mm ? owner_of(task) : NO_OWNER;
+    record->owner = mm_of(task) ? owner_of(task) : NO_OWNER;
     name_task(task, record);
     long size =
         look.first_stillness ? bpf_get_task_stack(task, draft->kernel_frames, sizeof draft->kernel_frames, 0) : 0;

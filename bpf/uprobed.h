@@ -11,12 +11,18 @@ enum {
 
 static __always_inline struct probe_hit *last_hit(struct task_struct *task) {
     struct probed_thread *thread =
-        bpf_core_field_exists(task->utask) && task->utask ? bpf_task_storage_get(&probed_threads, task, NULL, 0) : NULL;
+        bpf_core_field_exists(task->utask) && BPF_CORE_READ(task, utask) ? bpf_task_storage_get(&probed_threads, task, NULL, 0) : NULL;
 
     return thread ? &thread->hit : NULL;
 }
 
-/* The kernel runs a probed instruction, and the return from a probed call, in a page of its own. */
+/* The kernel runs a probed instruction, and the return from a probed call, in a page of its own. 0 if it has none. */
+static __always_inline __u64 own_page(struct task_struct *task) {
+    const struct xol_area *page = BPF_CORE_READ(task, mm, uprobes_state.xol_area);
+
+    return page ? BPF_CORE_READ(page, vaddr) : 0;
+}
+
 static __always_inline void uprobed_fix_registers(struct task_struct *task, struct record *record) {
     const struct probe_hit *hit = last_hit(task);
     __u64 *registers = record->registers;
@@ -26,15 +32,16 @@ static __always_inline void uprobed_fix_registers(struct task_struct *task, stru
     /* An emulated push moves the stack pointer before the program counter. */
     if (registers[R_PC] == hit->pc && registers[R_SP] + sizeof(__u64) == hit->sp)
         registers[R_SP] = hit->sp;
-    const struct return_instance *innermost = task->utask->return_instances;
-    const struct xol_area *page = task->mm->uprobes_state.xol_area;
-    if (!page || registers[R_PC] - page->vaddr >= PAGE_BYTES)
+    __u64 page = own_page(task);
+    if (!page || registers[R_PC] - page >= PAGE_BYTES)
         return;
-    if (task->utask->active_uprobe) {
-        registers[R_PC] = task->utask->vaddr;
-    } else if (innermost && innermost->stack + sizeof(__u64) - registers[R_SP] <= TRAMPOLINE_STACK_BYTES) {
-        registers[R_PC] = innermost->orig_ret_vaddr;
-        registers[R_SP] = innermost->stack + sizeof(__u64);
+    const struct return_instance *innermost = BPF_CORE_READ(task, utask, return_instances);
+    __u64 returned_sp = innermost ? BPF_CORE_READ(innermost, stack) + sizeof(__u64) : 0;
+    if (BPF_CORE_READ(task, utask, active_uprobe)) {
+        registers[R_PC] = BPF_CORE_READ(task, utask, vaddr);
+    } else if (innermost && returned_sp - registers[R_SP] <= TRAMPOLINE_STACK_BYTES) {
+        registers[R_PC] = BPF_CORE_READ(innermost, orig_ret_vaddr);
+        registers[R_SP] = returned_sp;
         record->flags &= ~RECORD_SYSCALL;
     } else if (hit->sp - registers[R_SP] <= TRAMPOLINE_STACK_BYTES) {
         registers[R_PC] = hit->pc;
@@ -58,9 +65,9 @@ static __always_inline void uprobed_fix_stack(struct task_struct *task, struct b
     if (!hit)
         return;
     if (hit->return_address && record->registers[R_PC] == hit->pc && record->registers[R_SP] == hit->sp &&
-        read_word(hit->sp) == task->mm->uprobes_state.xol_area->vaddr)
+        read_word(hit->sp) == own_page(task))
         put_return_address(slot, offset, region, hit->sp, hit->return_address);
-    const struct return_instance *instance = task->utask->return_instances;
-    for (int i = 0; i < MAX_HIJACKED_RETURNS && instance; i++, instance = instance->next)
-        put_return_address(slot, offset, region, instance->stack, instance->orig_ret_vaddr);
+    const struct return_instance *instance = BPF_CORE_READ(task, utask, return_instances);
+    for (int i = 0; i < MAX_HIJACKED_RETURNS && instance; i++, instance = BPF_CORE_READ(instance, next))
+        put_return_address(slot, offset, region, BPF_CORE_READ(instance, stack), BPF_CORE_READ(instance, orig_ret_vaddr));
 }
