@@ -29,7 +29,7 @@ def test_every_setting_is_documented(tmp_path):
         1
     ].split(", ")
     template = (ROOT / "packaging/profd.conf").read_text()
-    for page in "packaging/profd.conf", "packaging/man/profd.conf.5", "docs/profd.md":
+    for page in "packaging/profd.conf", "packaging/man/profd.conf.5", "docs/configuration.md":
         assert [name for name in names if name not in (ROOT / page).read_text()] == [], page
     (tmp_path / "all").write_text(re.sub(r"^#(?=[a-z])", "", template, flags=re.M))
     run(PROFD, "--check", "--config", tmp_path / "all")
@@ -37,7 +37,7 @@ def test_every_setting_is_documented(tmp_path):
 
 def test_every_command_is_documented():
     commands = re.findall(r"^  (\w+) ", run(PROFCTL, "--help"), re.M)
-    for page, form in ("packaging/man/profctl.1", ".B {}\n"), ("docs/profctl.md", "| `{}"):
+    for page, form in ("packaging/man/profctl.1", ".B {}\n"), ("docs/commands.md", "| [`{}`]"):
         assert [name for name in commands if form.format(name) not in (ROOT / page).read_text()] == [], page
 
 
