@@ -120,8 +120,10 @@ static __always_inline bool is_new_process(const struct record *record) {
 }
 
 static __always_inline bool has_user_stack(struct task_struct *task) {
+    struct mm_struct *mm = mm_of(task);
+
     /* An address space has no start_code until exec has loaded the program into it. */
-    return !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING)) && mm_of(task) && BPF_CORE_READ(task, mm, start_code);
+    return !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING)) && mm && BPF_CORE_READ(mm, start_code);
 }
 
 static __always_inline bool note_user_stack(struct task_struct *task, struct record *record) {

@@ -217,8 +217,8 @@ struct bpf_iter__task {
 #define VERIFIED_ONCE __noinline
 
 /*
- * Pointers are followed with BPF_CORE_READ. For each one that is loaded directly, the verifier searches all the kernel's
- * types several times, which made up half of the daemon's start.
+ * Pointers are followed with BPF_CORE_READ, unless much is read through them. For each one that is loaded directly, the
+ * verifier searches all the kernel's types several times, which would double the time that the daemon takes to start.
  */
 #define mm_of(task) BPF_CORE_READ(task, mm)
 

@@ -41,8 +41,8 @@ static __always_inline __u64 namespace_of_program(struct task_struct *task) {
 
 /* A task that has let go of its memory is taken for dumpable. The daemon knows whether it was. */
 static __always_inline struct owner owner_of(struct task_struct *task) {
-    const struct cred *cred = BPF_CORE_READ(task, real_cred);
-    struct owner owner = {BPF_CORE_READ(cred, uid.val), BPF_CORE_READ(cred, gid.val)};
+    const struct cred *cred = task->real_cred;
+    struct owner owner = {cred->uid.val, cred->gid.val};
     bool is_open = !mm_of(task) || is_dumpable(task);
     __u64 capabilities = 1;
 
@@ -52,8 +52,8 @@ static __always_inline struct owner owner_of(struct task_struct *task) {
     }
     if (owner.uid)
         bpf_core_read(&capabilities, sizeof capabilities, &cred->cap_permitted);
-    return is_open && !capabilities && BPF_CORE_READ(cred, euid.val) == owner.uid && BPF_CORE_READ(cred, suid.val) == owner.uid &&
-                   BPF_CORE_READ(cred, egid.val) == owner.gid && BPF_CORE_READ(cred, sgid.val) == owner.gid
+    return is_open && !capabilities && cred->euid.val == owner.uid && cred->suid.val == owner.uid &&
+                   cred->egid.val == owner.gid && cred->sgid.val == owner.gid
                ? owner
                : NO_OWNER;
 }
