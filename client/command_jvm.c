@@ -42,10 +42,7 @@ static int ask(const Question *question, Wire__JvmQuery *query, Wire__Response *
     g_auto(Link) link = LINK_CLOSED;
 
     int r = link_open_any(&link, question, (pid_t)query->pid);
-    if (r < 0)
-        return r;
-    link_send(&link, REQUEST(JVM, jvm, query), -1);
-    return link_receive(&link, WIRE__RESPONSE__BODY_JVM, ret);
+    return r < 0 ? r : link_ask(&link, REQUEST(JVM, jvm, query), WIRE__RESPONSE__BODY_JVM, ret);
 }
 
 static int attach(const Question *question, Options *options, Attachment *attachment) {

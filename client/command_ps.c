@@ -58,8 +58,7 @@ int command_ps(char **argv, const char *summary) {
     if (r < 0)
         return r;
     Wire__Query query = question_query(&question);
-    link_send(&link, REQUEST(PROCESSES, processes, &query), -1);
-    r = link_receive(&link, WIRE__RESPONSE__BODY_PROCESSES, &response);
+    r = link_ask(&link, REQUEST(PROCESSES, processes, &query), WIRE__RESPONSE__BODY_PROCESSES, &response);
     if (r < 0)
         return r;
 

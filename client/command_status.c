@@ -12,10 +12,8 @@ int command_status(char **argv, const char *summary) {
     int r = question_parse(argv, summary, ASKS_JSON, NULL, &question);
     if (r >= 0)
         r = link_open(&link, &question);
-    if (r < 0)
-        return r;
-    link_send(&link, REQUEST(STATUS, status, &nothing), -1);
-    r = link_receive(&link, WIRE__RESPONSE__BODY_STATUS, &response);
+    if (r >= 0)
+        r = link_ask(&link, REQUEST(STATUS, status, &nothing), WIRE__RESPONSE__BODY_STATUS, &response);
     if (r < 0)
         return r;
 

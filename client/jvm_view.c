@@ -3,7 +3,6 @@
 #include "figures.h"
 #include "message.h"
 #include "sorted.h"
-#include "text.h"
 
 static const char *const LEVELS[] = {"native", "C1", "C1", "C1", "C2"};
 
@@ -73,12 +72,8 @@ static void print_compiled(const json_t *compiled) {
 }
 
 static void print_summary(const Wire__Jvm *jvm, const json_t *report) {
-    g_autofree char *heading =
-        g_strdup_printf("Java %s, with the %s collector; inlined methods are %s", jvm->version, jvm->collector,
-                        jvm->is_precise ? "precise" : "shown where they are certain");
-    g_autofree char *harmless = text_harmless(heading);
-
-    puts(harmless);
+    sheet_print_line("Java %s, with the %s collector; inlined methods are %s", jvm->version, jvm->collector,
+                     jvm->is_precise ? "precise" : "shown where they are certain");
     figures_print("", jvm->figures, jvm->n_figures, false);
     if (jvm->n_collections)
         putchar('\n');

@@ -177,3 +177,8 @@ int link_receive_profile(Link *link, Profile **ret) {
     r = profile_decode(response->profile.data, response->profile.len, ret, &fault);
     return r < 0 ? message_fail(r, "cannot read the daemon's profile: %s", fault) : 0;
 }
+
+int link_ask(Link *link, Wire__Request request, Wire__Response__BodyCase expected, Wire__Response **ret) {
+    link_send(link, request, -1);
+    return link_receive(link, expected, ret);
+}

@@ -37,6 +37,9 @@ int link_poll(Link *link);
 int link_receive(Link *link, Wire__Response__BodyCase expected, Wire__Response **ret);
 int link_receive_profile(Link *link, Profile **ret);
 
+/* Sends a request, and receives its answer. */
+int link_ask(Link *link, Wire__Request request, Wire__Response__BodyCase expected, Wire__Response **ret);
+
 #define REQUEST(which, field, value) \
     ((Wire__Request){.base = PROTOBUF_C_MESSAGE_INIT(&wire__request__descriptor), \
                      .body_case = WIRE__REQUEST__BODY_##which, \

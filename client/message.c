@@ -13,17 +13,22 @@ char **message_divert(char **holder) {
     return before;
 }
 
+char *message_format(const char *format, va_list arguments) {
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+
+    return text_harmless(text);
+}
+
 void message_print(const char *format, ...) {
     va_list arguments;
 
     va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    g_autofree char *message = message_format(format, arguments);
     va_end(arguments);
-    g_autofree char *harmless = text_harmless(message);
     if (diversion) {
         g_free(*diversion);
-        *diversion = g_steal_pointer(&harmless);
+        *diversion = g_steal_pointer(&message);
     } else {
-        fprintf(stderr, "profctl: %s\n", harmless);
+        fprintf(stderr, "profctl: %s\n", message);
     }
 }

@@ -7,6 +7,9 @@
 /* The error of a wrong call, for which profctl exits with 2. */
 #define EUSAGE ENOEXEC
 
+/* As printf would make it, but harmless to a terminal and on one line, whatever is in its parts. */
+char *message_format(const char *format, va_list arguments) G_GNUC_PRINTF(1, 0);
+
 void message_print(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* Prints a failure and yields `error`, a negative errno, for the caller to return. */

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "amount.h"
+#include "message.h"
 #include "text.h"
 
 json_t *sheet_text(const char *text) {
@@ -121,8 +122,7 @@ void sheet_print_line(const char *format, ...) {
     va_list arguments;
 
     va_start(arguments, format);
-    g_autofree char *line = g_strdup_vprintf(format, arguments);
+    g_autofree char *line = message_format(format, arguments);
     va_end(arguments);
-    g_autofree char *harmless = text_harmless(line);
-    puts(harmless);
+    puts(line);
 }

@@ -85,8 +85,7 @@ int thread_dump_fetch(Link *link, uint32_t pid, json_t **ret) {
     Wire__ThreadsQuery query = WIRE__THREADS_QUERY__INIT;
 
     query.pid = pid;
-    link_send(link, REQUEST(THREADS, threads, &query), -1);
-    int r = link_receive(link, WIRE__RESPONSE__BODY_THREADS, &response);
+    int r = link_ask(link, REQUEST(THREADS, threads, &query), WIRE__RESPONSE__BODY_THREADS, &response);
     if (r < 0)
         return r;
     const Wire__Threads *dump = response->threads;

@@ -2,6 +2,7 @@
 
 #include "amount.h"
 #include "message.h"
+#include "sorted.h"
 #include "timeline.h"
 
 enum {
@@ -72,9 +73,7 @@ static double mean_pause_ns(const json_t *row) {
 }
 
 static int compare_pauses(const void *a, const void *b) {
-    double first = *(const double *)a, second = *(const double *)b;
-
-    return (first < second) - (first > second);
+    return SORTED_COMPARE(*(const double *)b, *(const double *)a);
 }
 
 static void print_collections(const json_t *collections) {

@@ -88,8 +88,7 @@ static json_t *fetch_java(Link *link, const json_t *piece) {
 
     query.pid = sheet_number(piece, "pid");
     query.compile_id = sheet_number(piece, "compile_id");
-    link_send(link, REQUEST(JVM, jvm, &query), -1);
-    if (link_receive(link, WIRE__RESPONSE__BODY_JVM, &response) < 0)
+    if (link_ask(link, REQUEST(JVM, jvm, &query), WIRE__RESPONSE__BODY_JVM, &response) < 0)
         return NULL;
     const Wire__Code *code = response->jvm->code;
     if (!code || !g_str_equal(code->method, sheet_string(piece, "within"))) {

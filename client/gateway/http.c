@@ -8,7 +8,6 @@
 #include "descriptor.h"
 #include "listener.h"
 #include "message.h"
-#include "text.h"
 #include "token.h"
 
 enum {
@@ -31,11 +30,10 @@ Reply http_refuse(unsigned status, const char *format, ...) {
     va_list arguments;
 
     va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    g_autofree char *message = message_format(format, arguments);
     va_end(arguments);
-    g_autofree char *harmless = text_harmless(message);
     return (Reply){status, "text/plain; charset=utf-8",
-                   g_string_free_to_bytes(g_string_append_c(g_string_new(harmless), '\n'))};
+                   g_string_free_to_bytes(g_string_append_c(g_string_new(message), '\n'))};
 }
 
 const char *http_parameter(const Request *request, const char *name) {

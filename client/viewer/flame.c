@@ -1,5 +1,6 @@
 #include "flame.h"
 
+#include "leb128.h"
 #include "sorted.h"
 #include "table.h"
 #include "tree.h"
@@ -8,12 +9,6 @@ enum {
     MAX_NODES = 3000000, /* beyond which the lightest are left out */
     MAX_NEIGHBOURS = 12,
 };
-
-static void put_number(GString *bytes, int64_t number) {
-    for (number = MAX(number, 0); number > 0x7f; number >>= 7)
-        g_string_append_c(bytes, (char)(number | 0x80));
-    g_string_append_c(bytes, (char)number);
-}
 
 json_t *flame_report(const Profile *profile, const Profile *base, bool is_inverted) {
     g_autoptr(Tree) tree = tree_new((TreeShape){is_inverted});
@@ -35,7 +30,7 @@ json_t *flame_report(const Profile *profile, const Profile *base, bool is_invert
         int64_t numbers[] = {node->depth, node->name, node->kind, weight == last_weight ? 0 : weight, node->total[1]};
         last_weight = weight;
         for (size_t n = 0; n < G_N_ELEMENTS(numbers) - !base; n++)
-            put_number(bytes, numbers[n]);
+            leb128_append(bytes, MAX(numbers[n], 0));
     }
     for (guint i = 0; i < tree_names(tree)->len; i++)
         json_array_append_new(names, json_string_nocheck(tree_names(tree)->pdata[i]));
