@@ -4,6 +4,7 @@
 
 #include "sorted.h"
 #include "source_text.h"
+#include "table.h"
 
 enum {
     CONTEXT_LINES = 3,
@@ -14,42 +15,64 @@ static const Pprof__Function *function_of(const Profile *profile, const Pprof__L
     return profile->message->functions[line->function - 1];
 }
 
-static bool is_own(const Annotation *annotation, const Pprof__Line *line) {
-    return g_str_equal(profile_text(annotation->profile, function_of(annotation->profile, line)->name),
-                       annotation->function);
+static GArray *find_hits(const Profile *profile, const char *function) {
+    const Pprof__Profile *message = profile->message;
+    g_autofree bool *is_own = g_new(bool, message->n_functions + 1); /* by id */
+    GArray *hits = g_array_new(FALSE, FALSE, sizeof(Hit));
+
+    for (size_t i = 0; i < message->n_functions; i++)
+        is_own[i + 1] = g_str_equal(profile_text(profile, message->functions[i]->name), function);
+    for (size_t i = 0; i < message->n_samples; i++) {
+        for (uint32_t depth = 0; depth < message->samples[i]->n_locations; depth++) {
+            const Pprof__Location *location = message->locations[message->samples[i]->locations[depth] - 1];
+
+            for (uint32_t line = 0; line < location->n_lines; line++)
+                if (is_own[location->lines[line]->function])
+                    g_array_append_vals(hits, &(Hit){i, depth, line, location}, 1);
+        }
+    }
+    return hits;
 }
 
-int annotation_find_line(const Annotation *annotation, const Pprof__Location *location) {
-    for (size_t i = 0; i < location->n_lines; i++)
-        if (is_own(annotation, location->lines[i]))
-            return (int)i;
-    return -1;
+static int64_t weight_of(const Annotation *annotation, size_t sample_index) {
+    return annotation->profile->message->samples[sample_index]->values[annotation->value_index];
+}
+
+static bool is_leaf(const Hit *hit) {
+    return !hit->depth && !hit->line_index;
 }
 
 Annotation annotation_make(const Profile *profile, int value_index, const char *function) {
-    Annotation annotation = {profile, value_index, function};
+    Annotation annotation = {profile, value_index, function, find_hits(profile, function)};
+    const Hit *hits = (const Hit *)annotation.hits->data;
 
-    for (size_t i = 0; i < profile->message->n_samples; i++) {
-        const Pprof__Sample *sample = profile->message->samples[i];
-        for (size_t depth = 0; depth < sample->n_locations; depth++) {
-            int line = annotation_find_line(&annotation, profile->message->locations[sample->locations[depth] - 1]);
-            if (line < 0)
-                continue;
-            annotation.self += depth || line ? 0 : sample->values[value_index];
-            annotation.total += sample->values[value_index];
-            break;
-        }
+    for (guint i = 0; i < annotation.hits->len; i++) {
+        int64_t weight = weight_of(&annotation, hits[i].sample_index);
+
+        annotation.self += is_leaf(&hits[i]) ? weight : 0;
+        annotation.total += !i || hits[i - 1].sample_index != hits[i].sample_index ? weight : 0;
     }
     return annotation;
 }
 
-void annotation_count(const Annotation *annotation, json_t *row, size_t sample_index, bool is_self) {
-    int64_t weight = annotation->profile->message->samples[sample_index]->values[annotation->value_index];
-    bool is_counted = sheet_number(row, "counted_for") > (json_int_t)sample_index;
+void annotation_clear(Annotation *annotation) {
+    g_array_unref(annotation->hits);
+}
 
-    json_object_update_new(row, json_pack("{sI sI sI}", "self", sheet_number(row, "self") + is_self * weight, "total",
-                                          sheet_number(row, "total") + !is_counted * weight, "counted_for",
-                                          (json_int_t)sample_index + 1));
+static void set_number(json_t *row, const char *key, json_int_t number) {
+    if (json_integer_set(json_object_get(row, key), number) < 0)
+        json_object_set_new(row, key, json_integer(number));
+}
+
+void annotation_count(const Annotation *annotation, json_t *row, size_t sample_index, bool is_self) {
+    int64_t weight = weight_of(annotation, sample_index);
+
+    /* A sample's leaf is the first of its hits. */
+    if (sheet_number(row, "counted_for") > (json_int_t)sample_index)
+        return;
+    set_number(row, "self", sheet_number(row, "self") + is_self * weight);
+    set_number(row, "total", sheet_number(row, "total") + weight);
+    set_number(row, "counted_for", (json_int_t)sample_index + 1);
 }
 
 void annotation_finish(const Annotation *annotation, json_t *row) {
@@ -73,20 +96,19 @@ static json_t *find_row(json_t *rows, int64_t number) {
 static json_t *count_lines(const Annotation *annotation) {
     const Profile *profile = annotation->profile;
     json_t *by_path = json_object();
+    Table rows = TABLE_OF(json_t *);
 
-    for (size_t i = 0; i < profile->message->n_samples; i++) {
-        const Pprof__Sample *sample = profile->message->samples[i];
-        for (size_t depth = 0; depth < sample->n_locations; depth++) {
-            const Pprof__Location *location = profile->message->locations[sample->locations[depth] - 1];
-            for (Pprof__Line **line = location->lines; line < location->lines + location->n_lines; line++)
-                if (is_own(annotation, *line))
-                    annotation_count(
-                        annotation,
-                        find_row(sheet_member(by_path, profile_text(profile, function_of(profile, *line)->file)),
-                                 CLAMP((*line)->number, 0, INT32_MAX)),
-                        i, !depth && line == location->lines);
-        }
+    for (guint i = 0; i < annotation->hits->len; i++) {
+        const Hit *hit = &g_array_index(annotation->hits, Hit, i);
+        const Pprof__Line *line = hit->location->lines[hit->line_index];
+        json_t **row = table_add(&rows, (uintptr_t)line);
+
+        if (!*row)
+            *row = find_row(sheet_member(by_path, profile_text(profile, function_of(profile, line)->file)),
+                            CLAMP(line->number, 0, INT32_MAX));
+        annotation_count(annotation, *row, hit->sample_index, is_leaf(hit));
     }
+    table_clear(&rows, NULL);
     return by_path;
 }
 

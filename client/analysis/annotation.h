@@ -3,18 +3,26 @@
 
 #include "sheet.h"
 
+/* A frame of the function in a sample. */
+typedef struct {
+    size_t sample_index;
+    uint32_t depth;      /* of its location */
+    uint32_t line_index; /* within that */
+    const Pprof__Location *location;
+} Hit;
+
 typedef struct {
     const Profile *profile;
     int value_index;
     const char *function;
+    GArray *hits; /* by sample, and in each from the leaf */
     int64_t self; /* of the function */
     int64_t total;
 } Annotation;
 
 Annotation annotation_make(const Profile *profile, int value_index, const char *function);
-
-/* The index of the innermost of a location's lines that is the function's, or -1. */
-int annotation_find_line(const Annotation *annotation, const Pprof__Location *location);
+void annotation_clear(Annotation *annotation);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Annotation, annotation_clear)
 
 /* Adds a sample's weight to a row, but to its total only once. */
 void annotation_count(const Annotation *annotation, json_t *row, size_t sample_index, bool is_self);

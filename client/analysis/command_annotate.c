@@ -4,17 +4,22 @@
 #include "function_choice.h"
 #include "listing.h"
 #include "message.h"
+#include "native_lines.h"
 #include "source.h"
 #include "summary.h"
 #include "tally.h"
 
 static int show(const Question *question, Source *source, char *const *directories, bool wants_asm) {
     g_autofree char *function = NULL;
-    int r = function_choose(source->profile, g_strstrip(question->arguments[0]), &function);
+    const char *typed = g_strstrip(question->arguments[0]);
 
+    /* Debug information is slow to read, and has nothing to add to a Java method. */
+    if (!question->wants_lines && !function_is_java(source->profile, typed))
+        native_lines_add(source->profile);
+    int r = function_choose(source->profile, typed, &function);
     if (r < 0)
         return r;
-    Annotation annotation = annotation_make(source->profile, source->value_index, function);
+    g_auto(Annotation) annotation = annotation_make(source->profile, source->value_index, function);
     g_autoptr(json_t) report = summary_report(source->profile, source->value_index);
     double whole = (double)sheet_number(report, "total");
     json_t *own = json_pack("{ss sI so sI so}", "name", function, "self", (json_int_t)annotation.self, "self_percent",
@@ -56,7 +61,7 @@ int command_annotate(char **argv, const char *summary) {
         return r;
     detail.with_compile_ids = wants_asm;
     question_set_detail(&question, &detail);
-    question.wants_lines = true;
+    question.wants_lines = sieve_is_given(&question.sieve); /* which goes by inlined functions too */
     r = source_open(&source, &question, question.wants_json);
     if (r >= 0)
         r = show(&question, &source, directories, wants_asm);

@@ -59,25 +59,47 @@ static int suggest(const FrameNames *names, const char *typed, bool is_ambiguous
                         nearest->len ? ")" : "");
 }
 
-int function_choose(const Profile *profile, const char *typed, char **ret_name) {
-    g_autoptr(FrameNames) names = frame_names_new(profile, false);
-    const char *found = NULL;
+/* Returns how many it could mean. */
+static unsigned find(const FrameNames *names, const char *typed, uint32_t *ret_number) {
     unsigned n_found = 0;
 
-    for (guint i = 0; i < names->names->len && g_strcmp0(found, typed) != 0; i++) {
+    for (guint i = 0; i < names->names->len; i++) {
         const char *name = g_array_index(names->names, FrameName, i).name;
         if (!g_str_has_suffix(name, typed))
             continue;
         size_t n_before = strlen(name) - strlen(typed);
         if (n_before && !strchr(".:", name[n_before - 1]))
             continue;
-        found = name;
-        n_found = n_before ? n_found + 1 : 1;
+        *ret_number = i;
+        if (!n_before)
+            return 1;
+        n_found++;
     }
+    return n_found;
+}
+
+int function_choose(const Profile *profile, const char *typed, char **ret_name) {
+    g_autoptr(FrameNames) names = frame_names_new(profile, false);
+    uint32_t number = 0;
+    unsigned n_found = find(names, typed, &number);
+
     if (n_found != 1)
         return suggest(names, typed, n_found);
-    *ret_name = g_strdup(found);
+    *ret_name = g_strdup(g_array_index(names->names, FrameName, number).name);
     return 0;
+}
+
+bool function_is_java(const Profile *profile, const char *typed) {
+    g_autoptr(FrameNames) names = strchr(typed, '.') ? frame_names_new(profile, false) : NULL;
+    uint32_t number = 0;
+
+    if (!names || find(names, typed, &number) != 1)
+        return false;
+    for (size_t i = 0; i < profile->message->n_locations; i++)
+        for (uint32_t at = names->starts[i]; at < names->starts[i + 1]; at++)
+            if (g_array_index(names->numbers, uint32_t, at) == number)
+                return names->tiers[i] == TIER_INTERPRETED || names->tiers[i] == TIER_C1 || names->tiers[i] == TIER_C2;
+    return false;
 }
 
 int function_check_pattern(const Profile *profile, const GRegex *pattern) {

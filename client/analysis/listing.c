@@ -5,6 +5,7 @@
 #include "inspector.h"
 #include "message.h"
 #include "sorted.h"
+#include "table.h"
 #include "tier.h"
 
 enum {
@@ -33,27 +34,43 @@ static json_t *find_piece(json_t *pieces, const Profile *profile, const Pprof__L
     return piece;
 }
 
+static json_t *find_place(json_t *piece, const Profile *profile, const Pprof__Location *location) {
+    json_int_t offset = (json_int_t)profile_offset(profile, location);
+
+    /* In a JVM, a place is the end of the instruction that took the time, or made the call. */
+    offset -= offset && sheet_number(piece, "compile_id");
+    g_autofree char *key = g_strdup_printf("%lld", offset);
+    json_t *place = sheet_member(json_object_get(piece, "places"), key);
+    json_object_set_new(place, "offset", json_integer(offset));
+    return place;
+}
+
+/* Those for which a location counts in one process. */
+typedef struct {
+    json_t *piece;
+    json_t *place;
+} Rows;
+
 static json_t *count_pieces(const Annotation *annotation) {
     const Profile *profile = annotation->profile;
     json_t *pieces = json_object();
+    Table known = TABLE_OF(Rows);
 
-    for (size_t i = 0; i < profile->message->n_samples; i++) {
-        const Pprof__Sample *sample = profile->message->samples[i];
-        for (size_t depth = 0; depth < sample->n_locations; depth++) {
-            const Pprof__Location *location = profile->message->locations[sample->locations[depth] - 1];
-            if (!location->mapping || annotation_find_line(annotation, location) < 0)
-                continue;
-            json_t *piece = find_piece(pieces, profile, location, profile_label_number(profile, sample, "pid"));
-            /* In a JVM, a place is the end of the instruction that took the time, or made the call. */
-            json_int_t offset = (json_int_t)profile_offset(profile, location);
-            offset -= offset && sheet_number(piece, "compile_id");
-            g_autofree char *key = g_strdup_printf("%lld", offset);
-            json_t *place = sheet_member(json_object_get(piece, "places"), key);
-            json_object_set_new(place, "offset", json_integer(offset));
-            annotation_count(annotation, place, i, !depth);
-            annotation_count(annotation, piece, i, !depth);
+    for (guint i = 0; i < annotation->hits->len; i++) {
+        const Hit *hit = &g_array_index(annotation->hits, Hit, i);
+        if (!hit->location->mapping)
+            continue;
+        int64_t pid = profile_label_number(profile, profile->message->samples[hit->sample_index], "pid");
+        Rows *rows = table_add(&known, hit->location->id << 32 | (uint32_t)pid);
+
+        if (!rows->piece) {
+            rows->piece = find_piece(pieces, profile, hit->location, pid);
+            rows->place = find_place(rows->piece, profile, hit->location);
         }
+        annotation_count(annotation, rows->place, hit->sample_index, !hit->depth);
+        annotation_count(annotation, rows->piece, hit->sample_index, !hit->depth);
     }
+    table_clear(&known, NULL);
     return pieces;
 }
 
