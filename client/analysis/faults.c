@@ -78,18 +78,13 @@ static Finding check_allocation(const Fault *fault, const Subject *subject) {
                      g_strdup(site)};
 }
 
-static bool is_own(const Subject *subject, const json_t *event, const char *type) {
-    return sheet_number(event, "pid") == strtol(subject->pid, NULL, 10) &&
-           g_str_equal(sheet_string(event, "event"), type);
-}
-
 static Finding check_pauses(const Fault *fault, const Subject *subject) {
-    const json_t *events = subject->evidence->jvm_events, *longest = NULL;
+    const json_t *events = subject->jvm_events, *longest = NULL;
     double longest_ns = fault->threshold, total_ns = 0;
 
     for (size_t i = 0; i < json_array_size(events); i++) {
         const json_t *event = json_array_get(events, i);
-        double pause_ns = is_own(subject, event, "collection") ? (double)sheet_number(event, "pause_ns") : 0;
+        double pause_ns = (double)sheet_number(event, "pause_ns");
         total_ns += pause_ns;
         pause_ns /= (double)MAX(sheet_number(event, "count"), 1);
         longest = pause_ns >= longest_ns ? event : longest;
@@ -140,7 +135,7 @@ static bool find_floors(const Subject *subject, const json_t *events, const char
     for (size_t i = 0; i < json_array_size(events); i++) {
         const json_t *event = json_array_get(events, i);
         double time_ns = (double)sheet_number(event, "time_ns"), bytes = (double)sheet_number(event, key);
-        if (!is_own(subject, event, "reading") || !bytes)
+        if (!bytes)
             continue;
         since_ns = MIN(since_ns, time_ns);
         int part = MIN((int)((time_ns - since_ns) / MAX(until_ns - since_ns, 1) * GROWTH_PARTS), GROWTH_PARTS - 1);
@@ -151,27 +146,22 @@ static bool find_floors(const Subject *subject, const json_t *events, const char
     return n_filled == GROWTH_PARTS;
 }
 
-/* -1 if it is no JVM. */
 static int64_t count_collections(const Subject *subject) {
-    const json_t *events = subject->evidence->jvm_events;
-    int64_t count = -1;
+    const json_t *events = subject->jvm_events;
+    int64_t count = 0;
 
     for (size_t i = 0; i < json_array_size(events); i++)
-        if (is_own(subject, json_array_get(events, i), "reading") ||
-            is_own(subject, json_array_get(events, i), "collection"))
-            count = MAX(count, 0) + sheet_number(json_array_get(events, i), "count");
+        count += sheet_number(json_array_get(events, i), "count");
     return count;
 }
 
 static Finding check_growth(const Fault *fault, const Subject *subject) {
-    const Evidence *evidence = subject->evidence;
-    int64_t n_collections = count_collections(subject);
     double floors[GROWTH_PARTS] = {0}, seconds;
-    bool is_java = n_collections >= 0;
+    bool is_java = json_array_size(subject->jvm_events);
 
     /* A Java heap also grows while nothing collects it. */
-    if (!evidence->cpu || (is_java && n_collections < 2 * GROWTH_PARTS) ||
-        !find_floors(subject, is_java ? evidence->jvm_events : evidence->memory_events,
+    if (!subject->evidence->cpu || (is_java && count_collections(subject) < 2 * GROWTH_PARTS) ||
+        !find_floors(subject, is_java ? subject->jvm_events : subject->memory_events,
                      is_java ? "heap_used_bytes" : "private_bytes", floors, &seconds))
         return (Finding){0};
     double growth = floors[GROWTH_PARTS - 1] - floors[0];

@@ -15,6 +15,8 @@ static void subject_free(void *data) {
 
     for (HeapId id = 0; id < N_HEAPS; id++)
         g_hash_table_unref(subject->heaps[id].weights);
+    json_decref(subject->jvm_events);
+    json_decref(subject->memory_events);
     g_free(subject->pid);
     g_free(subject->comm);
     g_free(subject);
@@ -25,6 +27,8 @@ static Subject *find_subject(Census *census, int64_t pid, const char *comm) {
 
     if (!*subject) {
         *subject = g_memdup2(&(Subject){census->evidence, g_strdup_printf("%u", (uint32_t)pid)}, sizeof(Subject));
+        (*subject)->jvm_events = json_array();
+        (*subject)->memory_events = json_array();
         for (HeapId id = 0; id < N_HEAPS; id++)
             (*subject)->heaps[id].weights = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
         g_ptr_array_add(census->subjects, *subject);
@@ -116,12 +120,19 @@ GPtrArray *subject_list(const Evidence *evidence) {
         cpu ? margin_count_samples(cpu) / (double)MAX(profile_sum(cpu, profile_find_type(cpu, "cpu")), 1) : 0;
 
     for (size_t i = 0; i < json_array_size(evidence->memory_events); i++) {
-        const json_t *event = json_array_get(evidence->memory_events, i);
-        find_subject(&census, sheet_number(event, "pid"), sheet_string(event, "comm"));
+        json_t *event = json_array_get(evidence->memory_events, i);
+        Subject *subject = find_subject(&census, sheet_number(event, "pid"), sheet_string(event, "comm"));
+        json_array_append(subject->memory_events, event);
     }
     add_profile(&census, evidence->lock, "delay", add_lock);
     add_profile(&census, evidence->alloc, "alloc_space", add_alloc);
     add_profile(&census, cpu, "cpu", add_cpu);
+    for (size_t i = 0; i < json_array_size(evidence->jvm_events); i++) {
+        json_t *event = json_array_get(evidence->jvm_events, i);
+        Subject **subject = table_find(&census.by_pid, (uint32_t)sheet_number(event, "pid"));
+        if (subject)
+            json_array_append((*subject)->jvm_events, event);
+    }
     for (guint i = 0; i < census.subjects->len; i++)
         ((Subject *)census.subjects->pdata[i])->n_samples =
             ((Subject *)census.subjects->pdata[i])->cpu_ns * samples_a_ns;

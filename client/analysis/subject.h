@@ -32,6 +32,8 @@ typedef struct {
     double cpu_ns;
     double n_samples;
     Heap heaps[N_HEAPS];
+    json_t *jvm_events; /* those of the evidence that are its own */
+    json_t *memory_events;
 } Subject;
 
 /* Of Subject. */

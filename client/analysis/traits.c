@@ -1,6 +1,7 @@
 #include "traits.h"
 
 #include "frame_names.h"
+#include "table.h"
 #include "tier.h"
 
 enum {
@@ -28,11 +29,13 @@ struct Traits {
     FrameNames *names;
     unsigned *bits; /* by frame */
     GRegex *threads[G_N_ELEMENTS(SIGNS)];
+    Table thread_bits; /* by the string of a name */
     GArray *stack;
 };
 
 Traits *traits_new(const Profile *profile) {
-    Traits traits = {profile, frame_names_new(profile, false), .stack = g_array_new(FALSE, FALSE, sizeof(uint32_t))};
+    Traits traits = {profile, frame_names_new(profile, false), .thread_bits = TABLE_OF(unsigned),
+                     .stack = g_array_new(FALSE, FALSE, sizeof(uint32_t))};
     const FrameName *frames = (const FrameName *)traits.names->names->data;
 
     traits.bits = g_new(unsigned, traits.names->names->len + 1);
@@ -53,20 +56,24 @@ void traits_free(Traits *traits) {
     for (size_t s = 0; s < G_N_ELEMENTS(SIGNS); s++)
         g_clear_pointer(&traits->threads[s], g_regex_unref);
     frame_names_free(traits->names);
+    table_clear(&traits->thread_bits, NULL);
     g_array_unref(traits->stack);
     g_free(traits->bits);
     g_free(traits);
 }
 
-static unsigned judge_thread(const Traits *traits, const Pprof__Sample *sample) {
+static unsigned judge_thread(Traits *traits, const Pprof__Sample *sample) {
     const Pprof__Label *thread = profile_label(traits->profile, sample, "thread");
+    const unsigned *known = thread ? table_find(&traits->thread_bits, thread->text) : &(unsigned){0};
     unsigned bits = 0;
 
-    for (size_t s = 0; thread && s < G_N_ELEMENTS(SIGNS); s++)
+    if (known)
+        return *known;
+    for (size_t s = 0; s < G_N_ELEMENTS(SIGNS); s++)
         if (traits->threads[s] &&
             g_regex_match(traits->threads[s], profile_text(traits->profile, thread->text), 0, NULL))
             bits |= SIGNS[s].bit;
-    return bits;
+    return *(unsigned *)table_add(&traits->thread_bits, thread->text) = bits;
 }
 
 Verdict traits_of(Traits *traits, const Pprof__Sample *sample) {
