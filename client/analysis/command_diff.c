@@ -58,11 +58,13 @@ static int choose_sides(Question *question, const Question *given, Question *bas
         base->selection = question->input ? base->selection : *whose;
         base->input = question->arguments[0];
     } else if (has_when || !has_whose) {
-        base->until_ns = given->until_ns ? given->until_ns
-                         : given->since_ns && (!question->since_ns || given->since_ns >= question->since_ns)
-                             ? given->since_ns + length_ns
-                         : question->duration_ns ? until_ns
-                                                 : until_ns - length_ns;
+        int64_t start_ns = question->duration_ns ? until_ns : until_ns - length_ns;
+        /* The same processes at the same time would be on both sides. */
+        int64_t latest_ns = !has_whose && given->since_ns < start_ns ? start_ns : INT64_MAX;
+
+        base->until_ns = given->until_ns   ? given->until_ns
+                         : given->since_ns ? MIN(given->since_ns + length_ns, latest_ns)
+                                           : start_ns;
         base->since_ns = given->since_ns ? given->since_ns : base->until_ns - length_ns;
         base->duration_ns = base->frequency_hz = 0;
     }

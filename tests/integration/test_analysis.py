@@ -177,6 +177,9 @@ def test_diff_of_windows_and_processes(fast_rig):
         rows = {row["name"]: row for row in rig.json("diff", *sides)["rows"] if row["is_real"]}
         assert rows["late"]["share"]["change"] > 80 and rows["early"]["share"]["change"] < -80
         assert 0.3e9 < rows["late"]["rate"]["after"] < 1.2e9
+    for base_since, milliseconds in ("2s", 300), ("0.4s", 100):
+        before = rig.json("diff", "--since", "0.3s", "--base-since", base_since)["before"]
+        assert before["duration_ns"] / 1e6 == pytest.approx(milliseconds, abs=50)
     faults = rig.record("--kind", "faults").path
     assert "one side weighs faults" in rig.ask("diff", faults).stderr
 
