@@ -11,7 +11,8 @@
 #include "token.h"
 
 enum {
-    MAX_CONNECTIONS = 512,
+    MAX_CONNECTIONS = 2048,
+    MAX_CONNECTIONS_AN_ADDRESS = 512, /* a collector has one open for each path of each service */
     MAX_PAUSE_SECONDS = 20,
     MAX_HEADER_BYTES = 32 * 1024,
 };
@@ -135,8 +136,9 @@ int http_start(const HttpOptions *options, HttpHandler handler, Http **ret) {
     http->daemon = MHD_start_daemon(
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC | (http->key ? MHD_USE_TLS : 0), 0,
         NULL, NULL, on_request, http, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
-        MHD_OPTION_CONNECTION_TIMEOUT, MAX_PAUSE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MAX_HEADER_BYTES,
-        MHD_OPTION_ARRAY, tls, MHD_OPTION_END);
+        MHD_OPTION_PER_IP_CONNECTION_LIMIT, MAX_CONNECTIONS_AN_ADDRESS, MHD_OPTION_CONNECTION_TIMEOUT,
+        MAX_PAUSE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MAX_HEADER_BYTES, MHD_OPTION_ARRAY, tls,
+        MHD_OPTION_END);
     if (!http->daemon)
         return message_fail(-EIO, "cannot start the server%s",
                             http->key ? " (is the key that of the certificate, and without a password?)" : "");
