@@ -26,15 +26,12 @@ static int read_order(const Request *request, const Question *question, ViewOrde
 }
 
 /* With no view, it is the profile itself. */
-static int make_reply(const Provider *provider, const Request *request, const Question *question, const View *view,
-                      Reply *ret) {
+static int make_reply(const Provider *provider, const View *view, const ViewOrder *order, Reply *ret) {
     g_autoptr(Profile) profile = NULL;
     g_autoptr(json_t) answer = NULL;
-    ViewOrder order;
 
-    int r = read_order(request, question, &order);
-    if (r >= 0)
-        r = view->make ? view->make(provider, &order, &answer) : provider_fetch(provider, question, NULL, &profile);
+    int r =
+        view->make ? view->make(provider, order, &answer) : provider_fetch(provider, order->question, NULL, &profile);
     if (r < 0)
         return r;
     char *text = profile ? NULL : json_dumps(answer, JSON_COMPACT | JSON_REAL_PRECISION(10));
@@ -43,7 +40,33 @@ static int make_reply(const Provider *provider, const Request *request, const Qu
     return 0;
 }
 
-Reply api_answer(Upstream *upstream, const Provider *provider, const Request *request, const char *name) {
+/* It has the times as they were read, since `5m` means another one each time. */
+static char *make_key(const View *view, const Parameters *parameters, const ViewOrder *order) {
+    const Question *question = order->question;
+
+    return g_strdup_printf("%td %d %ld %ld %ld %ld %ld %d %s", view - VIEWS,
+                           question->kind ? (int)question->kind->id : -1, question->since_ns, question->until_ns,
+                           question->duration_ns, order->base_since_ns, order->base_until_ns, order->is_inverted,
+                           parameters->key);
+}
+
+static int find_reply(const Provider *provider, Memo *memo, const Request *request, const Parameters *parameters,
+                      const View *view, Reply *ret) {
+    ViewOrder order;
+
+    int r = read_order(request, &parameters->question, &order);
+    if (r < 0)
+        return r;
+    g_autofree char *key = provider->saved ? make_key(view, parameters, &order) : NULL;
+    if (key && memo_find(memo, key, ret))
+        return 0;
+    r = make_reply(provider, view, &order, ret);
+    if (key && r >= 0)
+        memo_keep(memo, key, *ret);
+    return r;
+}
+
+Reply api_answer(Upstream *upstream, const Provider *provider, Memo *memo, const Request *request, const char *name) {
     g_auto(Parameters) parameters = {0};
     g_autofree char *message = NULL;
     const View *view = VIEWS;
@@ -57,7 +80,7 @@ Reply api_answer(Upstream *upstream, const Provider *provider, const Request *re
         return reply;
     G_GNUC_UNUSED g_autoptr(Turn) turn = upstream_begin_turn(upstream);
     message_divert(&message);
-    int r = make_reply(provider, request, &parameters.question, view, &reply);
+    int r = find_reply(provider, memo, request, &parameters, view, &reply);
     message_divert(NULL);
     return r < 0 ? upstream_refuse(r, message) : reply;
 }

@@ -65,6 +65,7 @@ static int serve(Provider provider, const HttpOptions *options, const char *toke
     }
     http_stop(http);
     scrapes_free(routes.scrapes);
+    memo_clear(&routes.memo);
     return r;
 }
 

@@ -52,7 +52,7 @@ Reply routes_answer(void *context, const Request *request) {
     if (g_str_equal(path, "/"))
         return (Reply){MHD_HTTP_OK, "text/html; charset=utf-8", page_make()};
     if (g_str_has_prefix(path, API_PREFIX))
-        return api_answer(&routes->upstream, &routes->provider, request, path + strlen(API_PREFIX));
+        return api_answer(&routes->upstream, &routes->provider, &routes->memo, request, path + strlen(API_PREFIX));
     if (routes->provider.saved)
         return http_refuse(MHD_HTTP_NOT_FOUND, "with a saved profile there is only the page, at /");
     if (g_str_equal(path, "/debug/pprof") || g_str_equal(path, PPROF_PREFIX))

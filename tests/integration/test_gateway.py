@@ -233,6 +233,29 @@ def test_tls(rig):
         assert gateway.get("/metrics", {}, context).status == 401
 
 
+def test_one_address_cannot_take_every_connection(gateway):
+    host, port = gateway.address.split(":")
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    with contextlib.ExitStack() as crowd:
+        for _ in range(513):
+            last = crowd.enter_context(socket.create_connection((host, int(port)), 10, ("127.0.0.2", 0)))
+        assert last.recv(1) == b""
+        assert gateway.get("/healthz").status == 200
+
+
+def test_answers_about_a_file_follow_the_question(fast_rig):
+    children = [fast_rig.spawn(build("chain.c"), 0.1) for _ in range(2)]
+    [child.wait() for child in children]
+    path = fast_rig.record().path
+    with Gateway(fast_rig, "-i", path) as gateway:
+        for child in children * 2:
+            answer = json.loads(gateway.get(f"/api/profile?pid={child.pid}").body)
+            assert answer["table"]["total"] == fast_rig.json("top", "-i", path, "--pid", child.pid)["total"]
+            assert "flame" in answer
+            assert "inverted" in json.loads(gateway.get(f"/api/profile?pid={child.pid}&inverted=1").body)
+
+
 def test_crowds_and_stalls_cost_nothing(gateway, figure):
     rig = gateway.rig
     rig.spawn(build("chain.c"), 600)
