@@ -4,9 +4,11 @@
 #include "selection.h"
 
 #define MIN_GAP_NS ((int64_t)(100 * NS_PER_MS))
+#define FIRST_REACH_NS ((int64_t)(3600 * NS_PER_SECOND)) /* beyond a window, in the search for losses */
 
 enum {
-    MAX_GAPS_TOLD = 5
+    MAX_GAPS_TOLD = 5,
+    REACH_GROWTH = 24, /* each step opens the history, so there must be few */
 };
 
 static char *format_time(int64_t time_ns) {
@@ -49,24 +51,34 @@ static char *fit_window(Exchange *exchange, const Kind *kind, Query *query, bool
 typedef struct {
     int64_t until_ns;
     double n_lost;
+    bool is_complete; /* one was noticed after the window, so no later one can reach back into it */
 } Losses;
 
 static int add_losses(void *context, const Span *span) {
     Losses *losses = context;
 
     /* Each was noticed at its time, and happened within its weight before that. */
-    SPAN_FOREACH (span, sample)
+    SPAN_FOREACH (span, sample) {
         if ((int64_t)(sample->time_ns - sample->weight) + span->offset_ns < losses->until_ns)
             losses->n_lost += sample->count;
+        losses->is_complete |= (int64_t)sample->time_ns + span->offset_ns >= losses->until_ns;
+    }
     return 0;
 }
 
-static void warn_of_losses(Exchange *exchange, const Query *query) {
-    Query since = {.since_ns = query->since_ns, .until_ns = INT64_MAX, .offset_ns = query->offset_ns};
+/* A daemon that was stopped notices its loss however much later, so the search widens until it meets one. */
+static void warn_of_losses(Exchange *exchange, const Query *query, int64_t now_ns) {
+    Query part = {.until_ns = query->since_ns, .offset_ns = query->offset_ns};
     Losses losses = {query->until_ns};
-    g_autofree char *fault = NULL;
 
-    history_visit(exchange->service->history, &KINDS[KIND_LOSS], &since, (Visitor){add_losses, &losses}, &fault);
+    for (int64_t reach_ns = FIRST_REACH_NS; !losses.is_complete && part.until_ns < INT64_MAX;) {
+        g_autofree char *fault = NULL;
+
+        part.since_ns = part.until_ns;
+        part.until_ns = reach_ns < now_ns - query->until_ns ? query->until_ns + reach_ns : INT64_MAX;
+        history_visit(exchange->service->history, &KINDS[KIND_LOSS], &part, (Visitor){add_losses, &losses}, &fault);
+        reach_ns = MIN(reach_ns, INT64_MAX / REACH_GROWTH) * REACH_GROWTH;
+    }
     if (losses.n_lost)
         exchange_warn(exchange,
                       "there is a gap: the daemon fell behind, and lost %.0f of the machine's samples around that time",
@@ -90,7 +102,7 @@ char *past_read_query(Exchange *exchange, const Wire__Query *request, Query *que
     refusal = fit_window(exchange, *kind, query, request->since_ns);
     if (refusal)
         return refusal;
-    warn_of_losses(exchange, query);
+    warn_of_losses(exchange, query, now_ns);
     return selection_find_container(exchange, &query->selector, *kind, query);
 }
 
