@@ -3,7 +3,9 @@
 #include "clock.h"
 
 enum {
-    MAX_PIECES = 1000 /* of one wait */
+    MAX_PIECES = 1000, /* of one wait */
+    SUMS_AHEAD = 4,    /* how early their frames are fetched */
+    CACHE_LINE_BYTES = 64,
 };
 
 /* Each id is kept plus one, so that 0 can mean that it is not known yet. */
@@ -36,8 +38,10 @@ typedef struct {
 
 static uint32_t export_function(Export *export, const Function *function) {
     uint32_t *id = table_add(&export->ids, (uintptr_t)function);
+    /* Without lines a profile is read by name, and a mangled name is most of the bytes of a function. */
+    const char *system_name = export->detail->no_lines ? function->name : function->system_name;
 
-    return *id ? *id : (*id = builder_function(export->builder, function->name, function->system_name, function->file));
+    return *id ? *id : (*id = builder_function(export->builder, function->name, system_name, function->file));
 }
 
 static uint32_t export_module(Export *export, const Module *module) {
@@ -76,12 +80,34 @@ static uint32_t export_frame(Export *export, const Frame *frame) {
     return *(uint32_t *)table_add(&export->ids, (uintptr_t)frame) = id;
 }
 
+/* Frames and their names lie all over the heap, and none is in the cache. Fetched together, their waits overlap. */
+static void prefetch_names(const Frame *frame) {
+    for (uint32_t i = 0; i < frame->n_lines; i++) {
+        const char *function = (const char *)frame->lines[i].function;
+
+        __builtin_prefetch(function);
+        __builtin_prefetch(function + CACHE_LINE_BYTES);
+    }
+}
+
+static void prefetch_frames(const Export *export, uint32_t leaf) {
+    const Node *nodes = export->span->segment->nodes;
+
+    for (uint32_t node = leaf; node && !export->stacks[node]; node = nodes[node].caller) {
+        __builtin_prefetch(nodes[node].frame);
+        if (export->detail->no_stacks)
+            break;
+    }
+}
+
 static uint32_t export_stack(Export *export, uint32_t leaf) {
     const Node *nodes = export->span->segment->nodes;
     uint32_t depth = 0, node = leaf;
 
-    for (; node && !export->stacks[node]; node = nodes[node].caller)
+    for (; node && !export->stacks[node]; node = nodes[node].caller) {
         export->path[depth++] = node;
+        prefetch_names(nodes[node].frame);
+    }
     for (uint32_t stack = export->stacks[node]; depth--;) {
         node = export->path[depth];
         stack = export->stacks[node] = builder_stack(export->builder, stack, export_frame(export, nodes[node].frame));
@@ -195,8 +221,11 @@ void export_span(const Span *span, const Wire__Detail *detail, Builder *builder)
         else
             add_sample(&export, sample);
     }
-    for (guint i = 0; i < sums->len; i++)
+    for (guint i = 0; i < sums->len; i++) {
+        if (i + SUMS_AHEAD < sums->len)
+            prefetch_frames(&export, g_array_index(sums, Sum, i + SUMS_AHEAD).node);
         export_sum(&export, g_array_index(sums, Sum, i));
+    }
     for (uint32_t i = 0; i < span->n_origins; i++)
         if (origins[i].weight && span->segment->origins[i]->program)
             builder_vote(builder, export_module(&export, span->segment->origins[i]->program), origins[i].weight);
