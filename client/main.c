@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "commands.h"
+#include "huge_heap.h"
 #include "message.h"
 
 enum {
@@ -53,6 +54,8 @@ static int run(char **argv) {
             continue;
         memmove(argv + 1, argv, n_leading * sizeof *argv);
         argv[0] = name;
+        if (COMMANDS[i].run != command_serve)
+            huge_heap_begin();
         return COMMANDS[i].run(argv, COMMANDS[i].summary);
     }
     return message_usage("there is no command '%s' (see profctl --help)", name);
