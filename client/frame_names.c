@@ -1,53 +1,85 @@
 #include "frame_names.h"
 
-static void add_frame(FrameNames *names, GHashTable *numbers, const char *name, const char *module) {
-    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, name));
+typedef struct {
+    const char *name;
+    Tier tier;
+} Module;
+
+typedef struct {
+    FrameNames *names;
+    const Profile *profile;
+    GHashTable *numbers;   /* by name, plus one */
+    uint32_t *by_function; /* the same by id, since a function has many locations */
+} Naming;
+
+static uint32_t number_name(Naming *naming, const char *name, const char *module) {
+    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(naming->numbers, name));
 
     if (!number) {
-        FrameName entry = {g_string_chunk_insert(names->texts, name), module};
+        FrameName entry = {g_string_chunk_insert(naming->names->texts, name), module};
 
-        number = g_array_append_val(names->names, entry)->len;
-        g_hash_table_insert(numbers, (char *)entry.name, GUINT_TO_POINTER(number));
+        number = g_array_append_val(naming->names->names, entry)->len;
+        g_hash_table_insert(naming->numbers, (char *)entry.name, GUINT_TO_POINTER(number));
     }
+    return number;
+}
+
+static uint32_t number_line(Naming *naming, uint64_t function_id, int64_t line, const char *module) {
+    const Profile *profile = naming->profile;
+    const Pprof__Function *function = profile->message->functions[function_id - 1];
+    const char *name = profile_text(profile, function->name ? function->name : function->system_name);
+    uint32_t *known = &naming->by_function[function_id];
+
+    if (!line)
+        return *known ? *known : (*known = number_name(naming, *name ? name : "[unknown]", module));
+    g_autofree char *with_line =
+        g_strdup_printf("%s (%s:%" G_GINT64_FORMAT ")", name, basename(profile_text(profile, function->file)), line);
+    return number_name(naming, with_line, module);
+}
+
+static void add_frame(FrameNames *names, uint32_t number, const char *module) {
     FrameName *entry = &g_array_index(names->names, FrameName, --number);
+
     if (entry->module != module && !g_str_equal(entry->module, module))
         entry->module = "";
     g_array_append_val(names->numbers, number);
 }
 
-static void add_location(FrameNames *names, GHashTable *numbers, const Profile *profile,
-                         const Pprof__Location *location, bool by_line) {
-    const char *module = basename(profile_module(profile, location));
-
+static void add_location(Naming *naming, const Pprof__Location *location, const char *module, bool by_line) {
     for (size_t i = 0; i < location->n_lines; i++) {
-        const Pprof__Function *function = profile->message->functions[location->lines[i]->function - 1];
-        const char *name = profile_text(profile, function->name ? function->name : function->system_name);
-        int64_t line = by_line ? location->lines[i]->number : 0;
-        g_autofree char *with_line = line ? g_strdup_printf("%s (%s:%" G_GINT64_FORMAT ")", name,
-                                                            basename(profile_text(profile, function->file)), line)
-                                          : NULL;
+        const Pprof__Line *line = location->lines[i];
 
-        add_frame(names, numbers, with_line ? with_line : *name ? name : "[unknown]", module);
+        add_frame(naming->names, number_line(naming, line->function, by_line ? line->number : 0, module), module);
     }
     if (!location->n_lines) {
-        uint64_t offset = profile_offset(profile, location);
+        uint64_t offset = profile_offset(naming->profile, location);
         g_autofree char *name = g_strdup_printf("%s%s0x%" G_GINT64_MODIFIER "x", module, *module ? "+" : "", offset);
 
-        add_frame(names, numbers, name, module);
+        add_frame(naming->names, number_name(naming, name, module), module);
     }
 }
 
 FrameNames *frame_names_new(const Profile *profile, bool by_line) {
+    const Pprof__Profile *message = profile->message;
     g_autoptr(GHashTable) numbers = g_hash_table_new(g_str_hash, g_str_equal);
-    size_t n_locations = profile->message->n_locations;
+    g_autofree uint32_t *by_function = g_new0(uint32_t, message->n_functions + 1);
+    g_autofree Module *modules = g_new0(Module, message->n_mappings + 1); /* by id */
+    size_t n_locations = message->n_locations;
     FrameNames *names = g_new(FrameNames, 1);
+    Naming naming = {names, profile, numbers, by_function};
 
     *names =
         (FrameNames){g_array_new(FALSE, FALSE, sizeof(FrameName)), g_array_new(FALSE, FALSE, sizeof(uint32_t)),
                      g_new0(uint32_t, n_locations + 1), g_new(uint8_t, n_locations + 1), g_string_chunk_new(1 << 16)};
     for (size_t i = 0; i < n_locations; i++) {
-        add_location(names, numbers, profile, profile->message->locations[i], by_line);
-        names->tiers[i] = tier_of_module(profile_module(profile, profile->message->locations[i]));
+        const Pprof__Location *location = message->locations[i];
+        Module *module = &modules[location->mapping];
+
+        if (!module->name)
+            *module = (Module){basename(profile_module(profile, location)),
+                               tier_of_module(profile_module(profile, location))};
+        add_location(&naming, location, module->name, by_line);
+        names->tiers[i] = module->tier;
         names->starts[i + 1] = names->numbers->len;
     }
     return names;
