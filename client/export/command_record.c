@@ -15,20 +15,26 @@ enum {
     MIN_STEP_MS = 50
 };
 
+typedef enum {
+    NEEDS_ALL,
+    NEEDS_FUNCTIONS, /* and no lines or labels */
+    NEEDS_TIMES,     /* and labels, but no lines */
+} Needs;
+
 typedef struct {
     const char *name;
     const char *endings[4];
     bool is_text;
     GBytes *(*encode)(const Profile *profile, int value_index);
     const char *usual_path;
-    bool has_timeline;
+    Needs needs;
 } Format;
 
 static const Format FORMATS[] = {
-    {"pprof", {NULL}, false, pprof_file_encode, "profile.pb.gz"},
-    {"folded", {".folded", ".collapsed", ".txt"}, true, folded_encode, "-"},
-    {"html", {".html", ".htm"}, true, page_encode, "profile.html", true},
-    {"svg", {".svg"}, true, svg_encode, "profile.svg"},
+    {"pprof", {NULL}, false, pprof_file_encode, "profile.pb.gz", NEEDS_ALL},
+    {"folded", {".folded", ".collapsed", ".txt"}, true, folded_encode, "-", NEEDS_FUNCTIONS},
+    {"html", {".html", ".htm"}, true, page_encode, "profile.html", NEEDS_TIMES},
+    {"svg", {".svg"}, true, svg_encode, "profile.svg", NEEDS_FUNCTIONS},
 };
 
 static const Format *choose_format(const char *name, const char *path) {
@@ -42,6 +48,17 @@ static const Format *choose_format(const char *name, const char *path) {
                 return format;
     }
     return name ? NULL : FORMATS;
+}
+
+static Wire__Detail choose_detail(const Format *format, const Question *question) {
+    int64_t step_ms = question->command ? 0 : question_length_ns(question) / TIMELINE_STEPS / (int64_t)NS_PER_MS;
+    Wire__Detail detail = WIRE__DETAIL__INIT;
+
+    /* Inlined native functions are found by their offsets, and their files by the process. */
+    detail.no_lines = format->needs != NEEDS_ALL && !question->wants_lines;
+    detail.only_labels = format->needs == NEEDS_FUNCTIONS && !question->wants_lines;
+    detail.step_ns = format->needs == NEEDS_TIMES ? MAX(step_ms, MIN_STEP_MS) * NS_PER_MS : 0;
+    return detail;
 }
 
 int command_record(char **argv, const char *summary) {
@@ -74,11 +91,9 @@ int command_record(char **argv, const char *summary) {
     if (r < 0)
         return r;
 
-    Wire__Detail detail = WIRE__DETAIL__INIT;
-    int64_t step_ms = question.command ? 0 : question_length_ns(&question) / TIMELINE_STEPS / (int64_t)NS_PER_MS;
-    detail.step_ns = format->has_timeline ? MAX(step_ms, MIN_STEP_MS) * NS_PER_MS : 0;
-    question.detail = &detail;
     question.wants_lines = wants_lines;
+    Wire__Detail detail = choose_detail(format, &question);
+    question.detail = &detail;
     r = source_open(&source, &question, to_stdout);
     if (r >= 0) {
         g_autoptr(GBytes) bytes = format->encode(source.profile, source.value_index);
