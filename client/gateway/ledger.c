@@ -16,7 +16,7 @@ enum {
     LINE_BYTES = 12,
     FUNCTION_BYTES = 32,
     MAPPING_BYTES = 48,
-    SEARCH_STEPS = 14,
+    SEARCH_STEPS = 10, /* which find the threshold to within 2% */
 };
 
 #define FOLDED "the smallest stacks are folded into their callers, to fit a collector's limits; totals are kept"
