@@ -8,11 +8,11 @@
 #include "descriptor.h"
 #include "listener.h"
 #include "message.h"
-#include "text.h"
 #include "token.h"
 
 enum {
-    MAX_CONNECTIONS = 512,
+    MAX_CONNECTIONS = 2048,
+    MAX_CONNECTIONS_AN_ADDRESS = 512, /* a collector has one open for each path of each service */
     MAX_PAUSE_SECONDS = 20,
     MAX_HEADER_BYTES = 32 * 1024,
 };
@@ -31,11 +31,10 @@ Reply http_refuse(unsigned status, const char *format, ...) {
     va_list arguments;
 
     va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    g_autofree char *message = message_format(format, arguments);
     va_end(arguments);
-    g_autofree char *harmless = text_harmless(message);
     return (Reply){status, "text/plain; charset=utf-8",
-                   g_string_free_to_bytes(g_string_append_c(g_string_new(harmless), '\n'))};
+                   g_string_free_to_bytes(g_string_append_c(g_string_new(message), '\n'))};
 }
 
 const char *http_parameter(const Request *request, const char *name) {
@@ -137,8 +136,9 @@ int http_start(const HttpOptions *options, HttpHandler handler, Http **ret) {
     http->daemon = MHD_start_daemon(
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC | (http->key ? MHD_USE_TLS : 0), 0,
         NULL, NULL, on_request, http, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
-        MHD_OPTION_CONNECTION_TIMEOUT, MAX_PAUSE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MAX_HEADER_BYTES,
-        MHD_OPTION_ARRAY, tls, MHD_OPTION_END);
+        MHD_OPTION_PER_IP_CONNECTION_LIMIT, MAX_CONNECTIONS_AN_ADDRESS, MHD_OPTION_CONNECTION_TIMEOUT,
+        MAX_PAUSE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MAX_HEADER_BYTES, MHD_OPTION_ARRAY, tls,
+        MHD_OPTION_END);
     if (!http->daemon)
         return message_fail(-EIO, "cannot start the server%s",
                             http->key ? " (is the key that of the certificate, and without a password?)" : "");
