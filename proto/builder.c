@@ -26,6 +26,7 @@ typedef struct {
     uint32_t caller;
     uint32_t location;
     uint32_t first_sample; /* most stacks have only one, which then needs no look-up */
+    uint32_t first_callee; /* likewise */
 } StackEntry;
 
 typedef struct {
@@ -82,10 +83,12 @@ static int64_t intern(Builder *builder, const char *text) {
         *text || !builder->n_strings ? table_add(&builder->string_ids, text_hash(text, builder->seed)) : &(uint32_t){1};
 
     if (!*id) {
-        g_autofree char *valid = g_utf8_make_valid(text, -1);
+        g_autofree char *mended = g_str_is_ascii(text) ? NULL : g_utf8_make_valid(text, -1);
+        const char *valid = mended ? mended : text;
+        size_t length = strlen(valid);
 
-        memcpy(begin_field(builder, FIELD_STRING, strlen(valid)), valid,
-               strlen(valid)); // NOLINT(bugprone-not-null-terminated-result)
+        memcpy(begin_field(builder, FIELD_STRING, length), valid,
+               length); // NOLINT(bugprone-not-null-terminated-result)
         *id = ++builder->n_strings;
     }
     return *id - 1;
@@ -234,11 +237,15 @@ uint32_t builder_location(Builder *builder, uint32_t mapping, int64_t offset, co
 }
 
 uint32_t builder_stack(Builder *builder, uint32_t caller, uint32_t location) {
-    uint32_t *id = table_add(&builder->stack_ids, (uint64_t)caller << 32 | location);
+    StackEntry *all = (StackEntry *)builder->stacks->data;
+    uint32_t *id = caller ? &all[caller - 1].first_callee : NULL;
 
-    if (!*id)
-        *id = g_array_append_vals(builder->stacks, &(StackEntry){caller, location}, 1)->len;
-    return *id;
+    if (!id || (*id && all[*id - 1].location != location))
+        id = table_add(&builder->stack_ids, (uint64_t)caller << 32 | location);
+    if (*id)
+        return *id;
+    *id = builder->stacks->len + 1;
+    return g_array_append_vals(builder->stacks, &(StackEntry){caller, location}, 1)->len;
 }
 
 uint32_t builder_labels(Builder *builder, uint32_t others, const char *key, const char *text, int64_t number) {
