@@ -13,3 +13,5 @@ int command_status(char **argv, const char *summary);
 int command_serve(char **argv, const char *summary);
 int command_threads(char **argv, const char *summary);
 int command_jvm(char **argv, const char *summary);
+
+#define SERVE_SUMMARY "Serve flame graphs to a browser, and profiles to a fleet's collector"

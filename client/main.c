@@ -1,14 +1,21 @@
 /* profctl: finds the command, and turns its result into an exit status. */
 #include <locale.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "commands.h"
+#include "companion.h"
 #include "huge_heap.h"
 #include "message.h"
 
-enum {
-    EXIT_USAGE = 2
-};
+/* The gateway is a program of its own, since to load its HTTP and TLS libraries would double every command's start. */
+static int become_gateway(char **argv, const char *summary) {
+    g_autofree char *path = companion_find("profd-gateway", "../libexec/profd");
+
+    argv[0] = path;
+    execv(path, argv);
+    return message_fail(-errno, "cannot start the gateway, %s: %s (keep it beside profctl)", path, g_strerror(errno));
+}
 
 static const struct {
     const char *name;
@@ -25,7 +32,7 @@ static const struct {
     {"ps", command_ps, "List the processes that have samples, and how good those are"},
     {"threads", command_threads, "Show every thread of a process with its stack, its locks and any deadlock"},
     {"jvm", command_jvm, "Show a JVM's heap, collections, threads, classes and compiled code"},
-    {"serve", command_serve, "Serve flame graphs to a browser, and profiles to a fleet's collector"},
+    {"serve", become_gateway, SERVE_SUMMARY},
     {"status", command_status, "Show the daemon's health, its cost and all that it has lost"},
 };
 
@@ -54,8 +61,7 @@ static int run(char **argv) {
             continue;
         memmove(argv + 1, argv, n_leading * sizeof *argv);
         argv[0] = name;
-        if (COMMANDS[i].run != command_serve)
-            huge_heap_begin();
+        huge_heap_begin();
         return COMMANDS[i].run(argv, COMMANDS[i].summary);
     }
     return message_usage("there is no command '%s' (see profctl --help)", name);
@@ -70,5 +76,5 @@ int main(int argc, char **argv) {
     int r = run(argv + 1);
     if (fflush(stdout) != 0 || ferror(stdout))
         r = message_fail(-EIO, "cannot write to standard output: %s", g_strerror(errno));
-    return r == -EUSAGE ? EXIT_USAGE : r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    return message_exit_status(r);
 }

@@ -4,11 +4,17 @@
 #include <errno.h>
 #include <glib.h>
 
-/* The error of a wrong call, for which profctl exits with 2. */
+/* The error of a wrong call, for which profctl has a status of its own. */
 #define EUSAGE ENOEXEC
+#define EXIT_USAGE 2
 
 /* As printf would make it, but harmless to a terminal and on one line, whatever is in its parts. */
 char *message_format(const char *format, va_list arguments) G_GNUC_PRINTF(1, 0);
+
+/* From the result of a command. */
+static inline int message_exit_status(int result) {
+    return result == -EUSAGE ? EXIT_USAGE : result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
 
 void message_print(const char *format, ...) G_GNUC_PRINTF(1, 2);
 

@@ -3,7 +3,7 @@ set(PROFD_UNIT_DIR lib/systemd/system CACHE STRING "Where systemd's units go, wi
 
 install(TARGETS profd DESTINATION sbin)
 install(TARGETS profctl DESTINATION bin)
-install(TARGETS profd-inspect DESTINATION libexec/profd)
+install(TARGETS profd-gateway profd-inspect DESTINATION libexec/profd)
 install(FILES packaging/systemd/profd.socket DESTINATION ${PROFD_UNIT_DIR})
 install(FILES packaging/systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME profd.conf)
 install(FILES packaging/man/profctl.1 DESTINATION share/man/man1)
