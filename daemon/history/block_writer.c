@@ -1,5 +1,6 @@
 #include "block_writer.h"
 
+#include "leb128.h"
 #include "piece.h"
 #include "table.h"
 #include "text_hash.h"
@@ -83,7 +84,7 @@ void block_writer_free(BlockWriter *writer) {
 }
 
 static void put(BlockWriter *writer, Column column, uint64_t number) {
-    piece_put_number(writer->columns[column], number);
+    leb128_append(writer->columns[column], number);
 }
 
 static void put_change(BlockWriter *writer, Column column, uint64_t number, uint64_t before) {

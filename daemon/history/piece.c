@@ -3,6 +3,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "leb128.h"
+
 enum {
     MIN_COMPRESSED_BYTES = 64
 };
@@ -15,8 +17,8 @@ static void put_column(GString *bytes, const GString *column, ZSTD_CCtx *compres
         size < MIN_COMPRESSED_BYTES ? size : ZSTD_compressCCtx(compressor, packed, size - 1, column->str, size, level);
     bool is_packed = !ZSTD_isError(packed_size) && packed_size < size;
 
-    piece_put_number(bytes, size);
-    piece_put_number(bytes, is_packed ? packed_size : size);
+    leb128_append(bytes, size);
+    leb128_append(bytes, is_packed ? packed_size : size);
     g_string_append_len(bytes, is_packed ? packed : column->str, (gssize)(is_packed ? packed_size : size));
 }
 
@@ -25,8 +27,8 @@ GBytes *piece_pack(uint32_t n_origins, uint32_t n_samples, GString *const *colum
     uint32_t checksum = 0;
     GString *bytes = g_string_new_len((char *)&checksum, sizeof checksum);
 
-    piece_put_number(bytes, n_origins);
-    piece_put_number(bytes, n_samples);
+    leb128_append(bytes, n_origins);
+    leb128_append(bytes, n_samples);
     for (Column column = 0; column < N_COLUMNS; column++)
         put_column(bytes, columns[column], compressor, level);
     checksum = GUINT32_TO_LE(XXH32(bytes->str + sizeof checksum, bytes->len - sizeof checksum, 0));

@@ -9,12 +9,6 @@
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ZSTD_CCtx, ZSTD_freeCCtx)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ZSTD_DCtx, ZSTD_freeDCtx)
 
-static inline void piece_put_number(GString *bytes, uint64_t number) {
-    for (; number > 0x7f; number >>= 7)
-        g_string_append_c(bytes, (char)(number | 0x80));
-    g_string_append_c(bytes, (char)number);
-}
-
 GBytes *piece_pack(uint32_t n_origins, uint32_t n_samples, GString *const *columns, int level);
 
 typedef struct {

@@ -62,7 +62,9 @@ static char *judge(const Quota *quota, const Viewer *viewer, Claim claim) {
     if (quota->n_connections + claim.n_connections > MAX_CONNECTIONS ||
         (viewer->uid && claim.n_connections &&
          all.n_connections > MAX_CONNECTIONS - ROOT_CONNECTIONS - (viewer->reads_all ? 0 : READER_CONNECTIONS)))
-        return g_strdup("the daemon has too many clients (try again later)");
+        return g_strdup_printf("the daemon has too many clients: the limit is %d, of which %d are left for root and %d "
+                               "for readers (try again later)",
+                               MAX_CONNECTIONS, ROOT_CONNECTIONS, READER_CONNECTIONS);
     if (!viewer->uid)
         return NULL;
     unsigned max_connections = viewer->reads_all ? READER_CONNECTIONS : settings->user_connections;
@@ -79,7 +81,9 @@ static char *judge(const Quota *quota, const Viewer *viewer, Claim claim) {
             settings->user_frequency_hz);
     if (claim.n_samplers && (all.n_samplers >= MAX_SAMPLERS - ROOT_SAMPLERS ||
                              all.frequency_hz > USERS_AT_FULL_FREQUENCY * settings->user_frequency_hz))
-        return g_strdup("other users' recordings leave no room for a frequency of its own (try again later)");
+        return g_strdup_printf("other users' recordings leave no room for a frequency of its own: together they may "
+                               "have %d recordings and %u Hz (try again later)",
+                               MAX_SAMPLERS - ROOT_SAMPLERS - 1, USERS_AT_FULL_FREQUENCY * settings->user_frequency_hz);
     return NULL;
 }
 

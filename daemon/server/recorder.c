@@ -84,7 +84,7 @@ static void report_cost(const Recorder *recorder, bool is_spent, uint64_t window
     if (is_spent || recorder->is_full)
         exchange_warn(recorder->exchange, "the profile covers only %.2f s: %s", to_seconds(window_ns),
                       is_spent ? "the probes had used up their budget (--budget raises it)"
-                               : "it had no room for more samples");
+                               : "its samples had reached the limit of 128 MB, or 16 MB for a user");
     if (cost_ns)
         exchange_warn(recorder->exchange,
                       "the probes took about %.3f s of the busiest thread, which slowed it by %.0f%% for %.2f s",
@@ -164,8 +164,10 @@ int recorder_run(RecorderOrder *order, Delivery *delivery, char **ret_refusal) {
 
     int r = pipeline_start(recorder.pipeline, recording);
     if (r < 0) {
-        *ret_refusal = g_strdup_printf("cannot start the recording: %s",
-                                       r == -EBUSY ? "too many are running (try again later)" : g_strerror(-r));
+        *ret_refusal = r == -EBUSY
+                           ? g_strdup_printf("cannot start the recording: the limit is %d at once (try again later)",
+                                             MAX_SAMPLERS - 1)
+                           : g_strdup_printf("cannot start the recording: %s", g_strerror(-r));
         return 0;
     }
     if ((!recording->probes_native || start_probes(&recorder)) &&
