@@ -87,6 +87,8 @@ int scope_mark_command(int lineages_fd, pid_t pid, uint32_t command) {
     if (pidfd < 0)
         return -ESRCH;
     bpf_map_lookup_elem(lineages_fd, &pidfd, &lineage);
+    if (lineage.commands[MAX_COMMANDS - 1])
+        return -ELOOP;
     memmove(lineage.commands + 1, lineage.commands, sizeof lineage.commands - sizeof *lineage.commands);
     lineage.commands[0] = command;
     return bpf_map_update_elem(lineages_fd, &pidfd, &lineage, BPF_ANY);

@@ -24,7 +24,7 @@ int scope_add_pid(Scope *scope, pid_t pid);
 /* Marks the scope's processes and their present descendants in the map of lineages. The kernel marks later ones. */
 int scope_mark(const Scope *scope, int lineages_fd);
 
-/* Marks a process, and those that it will start, as the command with this number. */
+/* Marks a process, and those that it will start, as the command with this number. -ELOOP if too nested. */
 int scope_mark_command(int lineages_fd, pid_t pid, uint32_t command);
 
 /* Zero if the process has none, or has ended. */

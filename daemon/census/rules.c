@@ -40,5 +40,8 @@ bool rules_exist(const Rules *rules) {
 }
 
 bool rules_admit(const Rules *rules, const Labels *labels) {
+    for (char **pattern = rules->exclude[RULE_CONTAINERS]; pattern && *pattern; pattern++)
+        if (labels_may_match_container(labels, *pattern))
+            return false;
     return !matches_any(rules->exclude, labels) && (!has_any(rules->include) || matches_any(rules->include, labels));
 }

@@ -4,6 +4,7 @@
 
 #include "clock.h"
 #include "native_probes.h"
+#include "probe.h"
 #include "selection.h"
 
 #define FOR_EVER_NS (1ULL << 62)
@@ -128,6 +129,9 @@ static char *finish_with_probes(Recorder *recorder) {
     deliver_and_free(recorder, recording->store, recording->until_ns - young_ns, is_live ? &survivors : NULL);
     table_clear(&survivors, NULL);
     char *refusal = explain_silence(recorder);
+    if (!refusal && young_ns)
+        exchange_warn(recorder->exchange, "these are the blocks of the first %.2f s: later ones had no time to be freed",
+                      to_seconds(recording->until_ns - young_ns - recording->since_ns));
     if (!refusal)
         report_cost(recorder, is_spent, window_cost_ns, cost_ns);
     if (!refusal && !cost_ns && !native_probes_outcome(recorder->probes)->n_jvms)
@@ -156,18 +160,36 @@ static bool start_probes(Recorder *recorder) {
     return !silence;
 }
 
+static void warn_of_losses(Exchange *exchange, const Kind *kind, uint64_t n_samples_before, uint64_t n_blocks_before) {
+    const _Atomic uint64_t *counted = exchange->service->counters->values;
+    uint64_t n_samples = counted[COUNTER_SAMPLES_LOST_RING] - n_samples_before;
+    uint64_t n_blocks = counted[COUNTER_BLOCKS_LOST] - n_blocks_before;
+
+    if (n_samples && !kind->is_wait)
+        exchange_warn(exchange, "there is a gap: the daemon fell behind, and lost %" G_GUINT64_FORMAT " of the machine's samples around that time", n_samples);
+    if (n_blocks && kind->id == KIND_LIVE)
+        exchange_warn(exchange, "%" G_GUINT64_FORMAT " sampled blocks are missing, since the limit is %d at once (take a shorter window, or lower --frequency)", n_blocks, MAX_LIVE_BLOCKS);
+}
+
+static char *explain_failure(int error) {
+    if (error == -EBUSY)
+        return g_strdup_printf("cannot start the recording: the limit is %d at once (try again later)", MAX_SAMPLERS - 1);
+    if (error == -ELOOP)
+        return g_strdup_printf("cannot start the recording: the limit is %d profiled commands within one another", MAX_COMMANDS);
+    return g_strdup_printf("cannot start the recording: %s", g_strerror(-error));
+}
+
 int recorder_run(RecorderOrder *order, Delivery *delivery, char **ret_refusal) {
     Exchange *exchange = delivery->exchange;
     Recording *recording = &order->recording;
     Recorder recorder = {exchange, exchange->service->pipeline, order, recording, delivery};
     Wire__Empty nothing = WIRE__EMPTY__INIT;
+    uint64_t n_samples_lost = exchange->service->counters->values[COUNTER_SAMPLES_LOST_RING];
+    uint64_t n_blocks_lost = exchange->service->counters->values[COUNTER_BLOCKS_LOST];
 
     int r = pipeline_start(recorder.pipeline, recording);
     if (r < 0) {
-        *ret_refusal = r == -EBUSY
-                           ? g_strdup_printf("cannot start the recording: the limit is %d at once (try again later)",
-                                             MAX_SAMPLERS - 1)
-                           : g_strdup_printf("cannot start the recording: %s", g_strerror(-r));
+        *ret_refusal = explain_failure(r);
         return 0;
     }
     if ((!recording->probes_native || start_probes(&recorder)) &&
@@ -179,5 +201,6 @@ int recorder_run(RecorderOrder *order, Delivery *delivery, char **ret_refusal) {
         selection_warn_of_stall(exchange, &recording->selector, pipeline_stop(recorder.pipeline, recording));
         deliver_and_free(&recorder, recording->store, FOR_EVER_NS, NULL);
     }
+    warn_of_losses(exchange, recording->kind, n_samples_lost, n_blocks_lost);
     return recorder.result;
 }

@@ -5,7 +5,8 @@
 #include "label_match.h"
 
 enum {
-    SHORT_ID_DIGITS = 12 /* as runtimes print one. A name such as `db` must not pass for the start of an id. */
+    ID_DIGITS = 64,
+    SHORT_ID_DIGITS = 12, /* as runtimes print one. A name such as `db` must not pass for the start of an id. */
 };
 
 Labels *labels_new(const char *const *texts, size_t n_pairs) {
@@ -50,6 +51,13 @@ bool labels_match_container(const Labels *labels, const char *pattern) {
 
     return label_match(pattern, labels_get(labels, LABEL_CONTAINER), 0) ||
            (id && strlen(pattern) >= SHORT_ID_DIGITS && g_str_has_prefix(id, pattern));
+}
+
+bool labels_may_match_container(const Labels *labels, const char *pattern) {
+    const char *id = labels_get(labels, LABEL_CONTAINER_ID);
+    bool is_id = strlen(pattern) >= SHORT_ID_DIGITS && !pattern[strspn(pattern, "0123456789abcdef")];
+
+    return !is_id && id && strlen(id) == ID_DIGITS && g_str_equal(id, labels_get(labels, LABEL_CONTAINER));
 }
 
 bool labels_match_cgroup(const Labels *labels, const char *pattern) {

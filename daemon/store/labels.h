@@ -29,5 +29,8 @@ bool labels_match_unit(const Labels *labels, const char *pattern);
 /* A container's name, which may have wildcards, or at least 12 digits of its id. */
 bool labels_match_container(const Labels *labels, const char *pattern);
 
+/* Whether the pattern is for a name, and the container's name could not be found. */
+bool labels_may_match_container(const Labels *labels, const char *pattern);
+
 /* A cgroup's path, or that of one above it. It may have wildcards. */
 bool labels_match_cgroup(const Labels *labels, const char *pattern);

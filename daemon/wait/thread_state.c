@@ -13,7 +13,7 @@
 #define EPOLL_TRUST_NS (5 * NS_PER_SECOND)
 
 enum {
-    MAX_WATCHED = 16, /* descriptors of one wait that are looked at */
+    MAX_WATCHED = FD_SETSIZE, /* descriptors of one wait that are looked at */
     MAX_EPOLLS = 1024,
 };
 
@@ -39,21 +39,22 @@ static bool is_socket(const Glance *glance, int fd) {
 static bool polls_socket(const Glance *glance, Process *process) {
     struct pollfd watched[MAX_WATCHED];
     size_t size = MIN(syscall_argument(glance, 1), MAX_WATCHED) * sizeof *watched;
+    size_t n_watched = process_read(process, syscall_argument(glance, 0), watched, size) / sizeof *watched;
 
-    for (size_t i = process_read(process, syscall_argument(glance, 0), watched, size) / sizeof *watched; i--;)
+    for (size_t i = 0; i < n_watched; i++)
         if (is_socket(glance, watched[i].fd))
             return true;
     return false;
 }
 
 static bool selects_socket(const Glance *glance, Process *process) {
-    unsigned n_fds = MIN(syscall_argument(glance, 0), FD_SETSIZE), n_left = MAX_WATCHED;
+    unsigned n_fds = MIN(syscall_argument(glance, 0), FD_SETSIZE);
 
     for (int set = 1; set <= 2; set++) {
         fd_set watched = {0};
         process_read(process, syscall_argument(glance, set), &watched, (n_fds + 7) / 8);
-        for (unsigned fd = 0; fd < n_fds && n_left; fd++)
-            if (FD_ISSET(fd, &watched) && n_left-- && is_socket(glance, (int)fd))
+        for (unsigned fd = 0; fd < n_fds; fd++)
+            if (FD_ISSET(fd, &watched) && is_socket(glance, (int)fd))
                 return true;
     }
     return false;

@@ -166,3 +166,22 @@ def test_live_top(fast_rig):
 def test_progress_bar(rig):
     terminal = Terminal(rig, "record", "--seconds", 10, "-o", rig.directory / "out")
     terminal.expect(r"\[#+ +\] [\d.]+ of 10 s")
+
+
+def test_recording_tells_of_its_losses(rig):
+    rig.spawn(build("shapes.c"), "deep", 60, 8000)
+    command = [PROFCTL, "top", "--socket", rig.socket, "--seconds", "60", "--frequency", "10000"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as client:
+        wait_for(lambda: rig.json("status")["recordings"])
+        rig.daemon.send_signal(signal.SIGSTOP)
+        start = rig.cpu_seconds()
+        wait_for(lambda: rig.cpu_seconds() > start + 0.5)
+        rig.daemon.send_signal(signal.SIGCONT)
+        client.send_signal(signal.SIGINT)
+        assert "fell behind, and lost" in client.communicate()[1]
+
+
+def test_commands_nested_too_deep(rig):
+    inner = [PROFCTL, "top", "--socket", rig.socket, "--"]
+    assert "the limit is 4 profiled commands" in rig.ask("top", "--", *inner * 4, "true").stderr
+    assert "the limit is" not in rig.ask("top", "--", *inner * 3, "true").stderr

@@ -115,7 +115,7 @@ def test_names_that_runtimes_keep(fast_rig):
 
 def test_excluded_is_never_copied(idle_rig):
     places = ["a.service", "secret.service", f"docker/{ID}", "hidden/below"]
-    config = f"exclude.units = secret\nexclude.containers = {ID[:12]}, 01\nexclude.cgroups = {idle_rig.cgroup}/hidden/"
+    config = f"exclude.units = secret\nexclude.containers = {ID[:12]}\nexclude.cgroups = {idle_rig.cgroup}/hidden/"
     old = [idle_rig.spawn(build("chain.c"), 60, below=below) for below in places[1:]]
     rig = idle_rig.start("--frequency", 999, config=config)
     for below in places[1:]:
@@ -126,6 +126,12 @@ def test_excluded_is_never_copied(idle_rig):
     assert "is excluded" in rig.ask("top", "--kind", "live", "--pid", old[0].pid).stderr
     wanted = work(rig, places[0], 0.1), work(rig, f"docker/01{'f' * 62}", 0.1)
     assert pids(rig) == set(wanted) and rig.record().share_of("main") > 0.8
+
+    rig.reload("include.containers = 01")  # too short for an id
+    work(rig, f"docker/01{'f' * 62}", 0.1)
+    rig.reload("exclude.containers = payments")  # which a container with no name may be
+    work(rig, f"docker/01{'f' * 62}", 0.1)
+    assert not pids(rig) - {*wanted, *(child.pid for child in old)} and old[1].pid not in pids(rig)
 
     rig.reload("include.units = secret.service")
     assert pids(rig, "--seconds", 0.3) == {old[0].pid}

@@ -181,6 +181,18 @@ def test_timeline(rig):
     assert last["compilations_ns"] > 0 and "the sum of" in rig.ask("jvm", "--pid", child.pid, "--since", "1m").stdout
 
 
+def test_concurrent_work_is_no_pause(rig):
+    child = rig.spawn(*jdks()[0].command("Allocate", 0.5, flags=["-XX:+UseShenandoahGC", "-Xmx256m"]))
+    child.stdout.readline()
+    print(file=child.stdin)
+    child.stdout.readline()
+    stopped_ns = rig.json("jvm", "--pid", child.pid)["safepoints_ns"]
+    wait_for(lambda: rig.ask("jvm", "--json", "--pid", child.pid, "--since", "1m").stdout)
+    pauses = wait_for(lambda: rig.json("jvm", "--pid", child.pid, "--since", "1m")["collections"])
+    assert 0 < sum(row["pause_ns"] for row in pauses) < 1.5 * stopped_ns
+
+
+
 @pytest.mark.full
 @pytest.mark.full
 def test_oldest_goes_first(idle_rig):

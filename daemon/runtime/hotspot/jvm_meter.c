@@ -61,22 +61,36 @@ static uint64_t started_ns(const JvmMeter *meter) {
     return meter->jvm->memory.process->identity.start_time_ns;
 }
 
-static void find_collector(JvmMeter *meter, GHashTable *counters, int number) {
-    const PerfCounter *name = jvm_collector_counter(counters, number, "name");
-    Collector *collector = &meter->collectors[number];
+/* `parts` are as PARTS names them. Those of the last collection may be NULL. */
+static void add_collector(const JvmMeter *meter, Collector *collector, const char *name, const PerfCounter **parts) {
     /* Those of a JVM that was running before are no news. */
     bool is_old = meter->made_ns > started_ns(meter) + LATELY_NS;
 
-    for (Part part = 0; part < N_PARTS; part++) {
-        const PerfCounter *counter = jvm_collector_counter(counters, number, PARTS[part]);
+    if (!parts[INVOCATIONS] || !parts[TIME])
+        return;
+    for (Part part = 0; part < N_PARTS; part++)
+        collector->addresses[part] = parts[part] ? parts[part]->address : 0;
+    collector->count = is_old ? parts[INVOCATIONS]->number : 0;
+    collector->time_ns = is_old ? parts[TIME]->number : 0;
+    g_snprintf(collector->name, sizeof collector->name, "collection: %s", name);
+}
 
-        if (!name || !counter)
+static void find_collectors(JvmMeter *meter, GHashTable *counters) {
+    for (int number = 0; number < MAX_COLLECTORS; number++) {
+        const PerfCounter *name = jvm_collector_counter(counters, number, "name"), *parts[N_PARTS] = {0};
+
+        /* Its own counters are mostly of concurrent work, and its pauses are nearly all the safepoints that there are. */
+        if (name && g_str_has_prefix(name->text, "Shenandoah")) {
+            parts[INVOCATIONS] = g_hash_table_lookup(counters, "sun.rt.safepoints");
+            parts[TIME] = g_hash_table_lookup(counters, "sun.rt.safepointTime");
+            add_collector(meter, meter->collectors, "Shenandoah, all safepoints", parts);
             return;
-        collector->addresses[part] = counter->address;
-        if (is_old && part <= TIME)
-            *(part == TIME ? &collector->time_ns : &collector->count) = counter->number;
+        }
+        for (Part part = 0; name && part < N_PARTS; part++)
+            parts[part] = jvm_collector_counter(counters, number, PARTS[part]);
+        if (name)
+            add_collector(meter, &meter->collectors[number], name->text, parts);
     }
-    g_snprintf(collector->name, sizeof collector->name, "collection: %s", name->text);
 }
 
 static void find_counters(JvmMeter *meter) {
@@ -94,8 +108,7 @@ static void find_counters(JvmMeter *meter) {
         if (gauge.n_terms)
             g_array_append_val(meter->gauges, gauge);
     }
-    for (int number = 0; number < MAX_COLLECTORS; number++)
-        find_collector(meter, counters, number);
+    find_collectors(meter, counters);
 }
 
 static void read_collector(JvmMeter *meter, Collector *collector, uint64_t now_ns) {
@@ -111,7 +124,7 @@ static void read_collector(JvmMeter *meter, Collector *collector, uint64_t now_n
     uint64_t n_new = count - collector->count, time_ns = parts[TIME] - collector->time_ns;
     uint64_t last_ns = is_running ? 0 : MIN(parts[LAST_EXIT] - parts[LAST_ENTRY], time_ns);
     /* The JVM's clock starts a few milliseconds after its process, unless the machine has been suspended since. */
-    uint64_t entry_ns = CLAMP(started_ns(meter) + parts[LAST_ENTRY], now_ns - MIN(LATELY_NS + last_ns, now_ns), now_ns);
+    uint64_t entry_ns = CLAMP(parts[LAST_ENTRY] ? started_ns(meter) + parts[LAST_ENTRY] : now_ns, now_ns - MIN(LATELY_NS + last_ns, now_ns), now_ns);
 
     if (n_new > 1 && last_ns) {
         meter->report(meter->context, collector->name,
