@@ -2,7 +2,7 @@
 
 import sys
 
-from . import analysis, cpu, footprint, history, memory, page, scale, waits
+from . import analysis, commands, cpu, footprint, history, memory, page, scale, waits
 from .measure import Spread
 from .options import OPTIONS
 
@@ -12,6 +12,7 @@ BENCHMARKS = {
     "footprint": footprint.rows,
     "scale": scale.rows,
     "replay": scale.replay_rows,
+    "commands": commands.rows,
     "memory": memory.rows,
     "switches": waits.switch_rows,
     "sleepers": waits.sleeper_rows,

@@ -88,11 +88,13 @@ def perf(turn):
 def async_profiler(turn):
     rig = turn.rig.start("--frequency", 1, config=ONLY_CPU)
     event = f"event=cpu,interval={10**9 // turn.frequency}"
-    stacks, profile = with_async_profiler(rig, turn.jvm, SHORT_SECONDS[turn.frequency], event)
+    stacks, profile = with_async_profiler(rig, turn.jvm, SECONDS[turn.frequency], event)
     rig.stop()
     samples = sum(count for _, count in stacks)
     broken = sum(count for stack, count in stacks if stack[0].startswith(("[", "unknown", "not_walkable")))
-    return Result(None, profile.weight(is_async_profiler) / 1e9 / samples, 1 - broken / samples)
+    naming = profile.weight(lambda sample: is_async_profiler(sample) and sample.labels["thread"] == "Attach Listener")
+    capture = profile.weight(is_async_profiler) - naming
+    return Result(capture / 1e9 / samples, naming / 1e9 / samples, 1 - broken / samples)
 
 
 def recorder(turn):
@@ -100,31 +102,29 @@ def recorder(turn):
     rate, profile = with_recorder(rig, turn.jvm, SHORT_SECONDS[turn.frequency], turn.frequency)
     rig.stop()
     due = profile.weight(lambda sample: not is_recorder(sample)) / 1e9 / profile.duration * turn.frequency
-    return Result(None, profile.weight(is_recorder) / 1e9 / profile.duration / rate, min(rate / due, 1))
-
-
-def profilers(turn):
-    peers = {"async-profiler": async_profiler, "JFR": recorder} if turn.jvm else {"perf": perf}
-    return {"profd": profd, **({"OpenTelemetry": opentelemetry} if OPTIONS.opentelemetry else {}), **peers}
+    return Result(0, profile.weight(is_recorder) / 1e9 / profile.duration / rate, min(rate / due, 1))
 
 
 def compare(name, turn):
-    ways = {None: empty_timer, **profilers(turn)}
+    ways = {None: empty_timer, "profd": profd, **({"OpenTelemetry": opentelemetry} if OPTIONS.opentelemetry else {})}
+    in_jvm = {"async-profiler": async_profiler, "JFR": recorder}
+    ways.update(in_jvm if turn.jvm else {"perf": perf})
     results = dict(zip(ways, zip(*([way(turn) for way in ways.values()] for _ in range(OPTIONS.rounds)))))
     empty = statistics.median(result.interrupt for result in results.pop(None))
-    table = {
-        profiler: {
+    ours = None
+    for profiler, rounds in results.items():
+        captures = [result.interrupt - (0 if profiler in in_jvm else empty) for result in rounds]
+        total = Spread((capture + result.process) * 1e6 for capture, result in zip(captures, rounds))
+        ours = ours or total
+        yield {
             "Work": name,
             "Hz": turn.frequency,
             "Profiler": profiler,
             "Complete, %": 100 * statistics.median(result.complete for result in rounds),
-            "In the interrupt, µs": statistics.median((result.interrupt or empty) - empty for result in rounds) * 1e6,
-            "In all, µs": Spread(((result.interrupt or empty) - empty + result.process) * 1e6 for result in rounds),
+            "To capture, µs": statistics.median(captures) * 1e6,
+            "In all, µs": total,
+            "profd's, as a part of that": ours.median / total.median,
         }
-        for profiler, rounds in results.items()
-    }
-    for row in table.values():
-        yield {**row, "profd's, as a part of it": table["profd"]["In all, µs"].median / row["In all, µs"].median}
 
 
 def rows():

@@ -13,7 +13,8 @@ from .stopwatch import Stopwatch
 from .work import FOR_EVER, WORK
 
 IDLE_SECONDS = 20
-BUSY_SECONDS = 20
+SETTLING_SECONDS = 45
+BUSY_SECONDS = 15
 LLVM = "/usr/lib/x86_64-linux-gnu/libLLVM-14.so.1"
 
 
@@ -67,18 +68,29 @@ def busy_percent(rig, stopwatch):
     return 100 * (max(bpf, after[1] - before[1]) + daemon) / BUSY_SECONDS / os.cpu_count()
 
 
+def packing_percent(rig):
+    """Over the daemon's life. It includes the rest of a stop."""
+    seconds = rig.json("status")["uptime_ns"] / 1e9
+    before = cpu_seconds(rig.daemon.pid)
+    rig.daemon.terminate()
+    usage = os.wait4(rig.daemon.pid, 0)[2]
+    rig.daemon = None
+    return 100 * (usage.ru_utime + usage.ru_stime - before) / seconds / os.cpu_count()
+
+
 def busy_rows():
     with new_rig() as rig, Stopwatch(rig) as stopwatch:
         rig.start()
         for name in "python3", "node", "clang++", "javac":
             WORK[name](rig)
+        time.sleep(SETTLING_SECONDS)
         shares = Spread(busy_percent(rig, stopwatch) for _ in range(OPTIONS.rounds))
         yield row("javac, node, python3 and clang++ at once: BPF and the daemon", shares, "% of the machine")
         yield row("The daemon's memory then", all_megabytes(rig.daemon.pid), "MB")
-        rig.stop()
+        yield row("Packing the history, as a stop does", packing_percent(rig), "% of the machine")
         if OPTIONS.opentelemetry:
             with Collector(OPTIONS.opentelemetry, rig.directory, 49) as collector:
-                time.sleep(BUSY_SECONDS)
+                time.sleep(SETTLING_SECONDS)
                 yield row("OpenTelemetry's", all_megabytes(collector.process.pid), "MB")
 
 

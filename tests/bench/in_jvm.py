@@ -21,13 +21,11 @@ def is_recorder(sample):
 
 
 def with_async_profiler(rig, pid, seconds, event):
-    """Its stacks, and the JVM's profile, which includes their naming."""
+    """Its stacks, and the JVM's profile, which includes their naming but not its start."""
+    tell_async_profiler(pid, f"start,{event}")
     with rig.recording("--pid", pid, "--frequency", METER_HZ) as meter:
-        tell_async_profiler(pid, f"start,{event}")
         time.sleep(seconds)
         tell_async_profiler(pid, f"stop,collapsed,file={rig.directory}/theirs")
-    # Starting it is paid only once.
-    meter.profile.samples = [sample for sample in meter.profile.samples if "Profiler::start" not in sample.stack]
     return read_collapsed(rig.directory / "theirs"), meter.profile
 
 

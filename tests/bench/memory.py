@@ -1,6 +1,8 @@
 """What the probes on allocators cost."""
 
+import contextlib
 import re
+import shutil
 import statistics
 import subprocess
 import time
@@ -10,11 +12,13 @@ from support.programs import BUILD, build, run
 
 from .in_jvm import is_async_profiler, with_async_profiler
 from .measure import Meter, new_rig
-from .work import javac
+from .stopwatch import mount_tracing
+from .work import FIXED_HEAP, javac
 
 LIBC = "/usr/lib/x86_64-linux-gnu/libc.so.6"
-ROUNDS = 5
-PAIR_ROUNDS = 15
+ROUNDS = 3
+PAIR_ROUNDS = 9
+SECONDS = 8
 
 
 def time_pair(child):
@@ -37,6 +41,29 @@ def time_with_profd(rig, child, kind):
     while rig.has_breakpoints(child.pid):
         time.sleep(0.1)
     return nanoseconds
+
+
+@contextlib.contextmanager
+def bpftrace(library):
+    """Sums bytes by stack. It probes every user of the library, which must be a private copy."""
+    mount_tracing()
+    script = f'uprobe:{library}:malloc {{ @[ustack] = sum(arg0); }} BEGIN {{ printf("ready\\n"); }}'
+    with subprocess.Popen(["bpftrace", "-q", "-B", "line", "-e", script], stdout=subprocess.PIPE) as tracer:
+        assert tracer.stdout.readline()
+        time.sleep(0.5)  # BEGIN comes before the probe
+        yield
+        tracer.kill()
+
+
+def time_with_bpftrace(child, library):
+    with bpftrace(library):
+        return time_pair(child)
+
+
+def time_with_heaptrack(rig):
+    """It is loaded with the program, and unwinds and writes every call. Its other processes are not counted."""
+    output = rig.run("heaptrack", "-o", rig.directory / "heap", build("allocate.c"), "time", 20000, input="\n\n")
+    return float(re.findall(r"^[\d.]+$", output, re.M)[-1])
 
 
 def neighbour_ratio(rig, child, neighbour):
@@ -62,11 +89,15 @@ def native_rows():
     with new_rig() as rig:
         child = rig.start().spawn(build("allocate.c"), "time", 20000)
         neighbour = rig.spawn(build("allocate.c"), "time", 200000)
+        library = shutil.copy(LIBC, rig.directory)
+        private = rig.spawn("env", f"LD_LIBRARY_PATH={rig.directory}", build("allocate.c"), "time", 20000)
         ways = {
             "no probe": lambda: time_pair(child),
             "a bare uprobe": lambda: time_with_bare_probe(child),
             "`alloc`": lambda: time_with_profd(rig, child, "alloc"),
             "`live`": lambda: time_with_profd(rig, child, "live"),
+            "bpftrace, with frame pointers only": lambda: time_with_bpftrace(private, library),
+            "heaptrack": lambda: time_with_heaptrack(rig),
         }
         rounds = [[way() for way in ways.values()] for _ in range(PAIR_ROUNDS)]
         times = dict(zip(ways, map(statistics.median, zip(*rounds))))
@@ -92,33 +123,45 @@ def is_probe_work(sample):
 
 def daemon_share(rig, config):
     rig.reload(config)
+    time.sleep(1)
     meter = Meter(rig)
-    time.sleep(SECONDS / 4)
-    return meter.read()[2] * 400 / SECONDS
+    time.sleep(5)
+    return meter.read()[2] * 100 / 5
 
 
-def java_rows():
+def steady(rig):
+    child = rig.spawn(*jdks()[0].command("Steady", 1000, flags=FIXED_HEAP))
+    time.sleep(5)
+    return child.pid
+
+
+def java_rows(name, start):
     """The probes' time is found by sampling the JVM, in a window of its own, since those samples cost the daemon."""
     with new_rig() as rig:
-        child = rig.start().spawn(*jdks()[0].javac_loop(600, rig.directory, FIXED_HEAP))
-        time.sleep(WARM_UP_SECONDS)
-        added = [daemon_share(rig, "jvm.alloc = on") - daemon_share(rig, "jvm.alloc = off") for _ in range(ROUNDS)]
-        rig.reload("")
-        time.sleep(2)
-        profile = rig.record("--pid", child.pid, "--seconds", SECONDS, "--frequency", 4000)
+        pid = start(rig.start())
+        shares = [(daemon_share(rig, "jvm.alloc = off"), daemon_share(rig, "")) for _ in range(ROUNDS)]
+        added = statistics.median(on - off for off, on in shares)
+        meter = Meter(rig)
+        time.sleep(5)
+        _, bpf, daemon = meter.read()
+        profile = rig.record("--pid", pid, "--seconds", SECONDS, "--frequency", 4000)
         allocated = rig.json("top", "--kind", "alloc", "--since", SECONDS)["total"] / SECONDS
+        probes = profile.weight(is_probe_work) / 1e7 / SECONDS
+        rig.reload("jvm.alloc = off")
+        time.sleep(1.5)
+        _, theirs = with_async_profiler(rig, pid, SECONDS, "event=alloc")
         for what, figure, unit in [
-            ("javac allocates", allocated / 1e6, "MB/s"),
-            ("javac takes", profile.weight() / 1e7 / SECONDS, "% of a core"),
-            ("Its probes take", profile.weight(is_probe_work) / 1e7 / SECONDS, "% of a core"),
-            ("Their samples take the daemon", statistics.median(added), "% of a core"),
+            (f"{name} allocates", allocated / 1e6, "MB/s"),
+            ("It takes", profile.weight() / 1e7 / SECONDS, "% of a core"),
+            ("Its probes take", probes, "% of a core"),
+            ("Their samples take the daemon", added, "% of a core"),
+            ("With all else that is on by default", (probes + 100 * (bpf + daemon) / 5), "% of a core"),
+            ("async-profiler's `alloc` takes", theirs.weight(is_async_profiler) / 1e7 / SECONDS, "% of a core"),
         ]:
             yield {"What": what, "Figure": figure, "Unit": unit}
-        rig.stop()
-        _, seconds = async_profiler_cost(rig.start(config="jvm.alloc = off"), child.pid, "event=alloc")
-        yield {"What": "async-profiler's `alloc` takes", "Figure": seconds * 100 / SECONDS, "Unit": "% of a core"}
 
 
 def rows():
     yield from native_rows()
-    yield from java_rows()
+    yield from java_rows("javac", javac)
+    yield from java_rows("A steady program", steady)
