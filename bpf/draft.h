@@ -46,6 +46,7 @@ struct {
 } drafts SEC(".maps");
 
 struct sampler_settings samplers[MAX_SAMPLERS];
+__u32 n_requests[N_KINDS]; /* among those samplers */
 __u64 counters[N_KERNEL_COUNTERS];
 
 struct {

@@ -50,17 +50,20 @@ static __always_inline struct draft *weigh_java(struct task_struct *task, struct
     __u64 weight = cookie.role == ROLE_NEW_TLAB ? tlab_weigh_refill(&thread->tlab, size_bytes, at->arguments[2],
                                                                     read_word(at->arguments[4] + cookie.detail))
                                                 : tlab_weigh(&thread->tlab, size_bytes);
-    struct draft *draft = weight ? begin_draft(task) : NULL;
+    __u64 interval_ns = samplers[0].period_ns;
+    /* Most hits are thinned away, and only a request's rate depends on whose they are. */
+    struct draft *draft = weight && n_requests[KIND_ALLOC] ? begin_draft(task) : NULL;
 
-    if (!draft)
+    if (draft)
+        interval_ns = wanted_interval_ns(KIND_ALLOC, interval_ns, &draft->record);
+    weight = thin(task->tgid * N_KINDS + KIND_ALLOC, weight, probed_thread_rough_ns(thread), interval_ns);
+    if (!weight || (!draft && !(draft = begin_draft(task))))
         return NULL;
-    struct record *record = &draft->record;
-    record->kind = KIND_ALLOC;
-    record->size_bytes = size_bytes;
-    record->java_class = at->arguments[0];
-    record->weight = thin(task->tgid * N_KINDS + KIND_ALLOC, weight, record->time_ns,
-                          wanted_interval_ns(KIND_ALLOC, samplers[0].period_ns, record));
-    return record->weight ? draft : NULL;
+    draft->record.kind = KIND_ALLOC;
+    draft->record.size_bytes = size_bytes;
+    draft->record.java_class = at->arguments[0];
+    draft->record.weight = weight;
+    return draft;
 }
 
 static __always_inline struct draft *weigh_native(struct task_struct *task, struct probed_thread *thread,

@@ -49,7 +49,9 @@ VERIFIED_ONCE __u64 thin(__u64 stream, __u64 weight, __u64 time_ns, __u64 interv
 }
 
 /* The time between samples of a kind that is always on, which a request can shorten for its own processes. */
-VERIFIED_ONCE __u64 wanted_interval_ns(KindId kind, __u64 usual_ns, const struct record *record) {
+VERIFIED_ONCE __u64 wanted_interval_ns(__u64 kind, __u64 usual_ns, const struct record *record) {
+    if (kind >= N_KINDS || !n_requests[kind])
+        return usual_ns;
     for (int i = 1; record && i < MAX_SAMPLERS; i++)
         if (samplers[i].kind == kind && samplers[i].period_ns < usual_ns && sampler_wants(&samplers[i], record))
             usual_ns = samplers[i].period_ns;

@@ -47,6 +47,7 @@ Sampler *sampler_new(struct profd_bpf *programs, unsigned index, SamplerOrder or
     *shared = (struct sampler_settings){
         sampler->period_ns,     sampler->drawn_ns,      order.pid, order.command, order.uid, order.kind,
         shared->generation + 1, .budget_ns = UINT64_MAX};
+    programs->bss->n_requests[order.kind] += index > 0;
     return sampler;
 }
 
@@ -57,6 +58,7 @@ void sampler_free(Sampler *sampler) {
         bpf_link__destroy(sampler->timers[cpu].link);
         bpf_link__destroy(sampler->timers[cpu].faults_link);
     }
+    sampler->programs->bss->n_requests[sampler->order.kind] -= sampler->index > 0;
     sampler->programs->bss->samplers[sampler->index].kind = KIND_CPU;
     sampler->programs->bss->samplers[sampler->index].generation++;
     g_free(sampler->timers);

@@ -155,7 +155,7 @@ def java_rows(name, start):
             ("It takes", profile.weight() / 1e7 / SECONDS, "% of a core"),
             ("Its probes take", probes, "% of a core"),
             ("Their samples take the daemon", added, "% of a core"),
-            ("With all else that is on by default", (probes + 100 * (bpf + daemon) / 5), "% of a core"),
+            ("With all else that is on by default", probes + 100 * (bpf + daemon) / 5, "% of a core"),
             ("async-profiler's `alloc` takes", theirs.weight(is_async_profiler) / 1e7 / SECONDS, "% of a core"),
         ]:
             yield {"What": what, "Figure": figure, "Unit": unit}

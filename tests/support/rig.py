@@ -132,14 +132,15 @@ class Rig:
         """Records for as long as the block runs. What it yields then has the profile."""
         path, holder = self.directory / f"{next(serials)}.pb.gz", types.SimpleNamespace()
         command = [PROFCTL, "record", "--socket", self.socket, "-o", path, "--seconds", 600, *arguments]
-        with subprocess.Popen([str(word) for word in command]) as client:
+        with subprocess.Popen([str(word) for word in command], stderr=subprocess.PIPE, text=True) as client:
             try:
                 # It starts to catch the signal once the daemon has started.
                 wait_for(lambda: client.poll() is not None or "SigBlk:\t0000000000004003" in status_of(client.pid))
                 yield holder
             finally:
                 client.send_signal(signal.SIGINT)
-        assert client.returncode == 0
+                messages = client.communicate()[1]
+        assert client.returncode == 0, messages
         holder.profile = read_profile(path)
 
     @staticmethod
