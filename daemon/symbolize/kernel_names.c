@@ -41,6 +41,7 @@ typedef struct {
 
 struct KernelNames {
     GMutex lock;
+    GThread *first_reader; /* works while the BPF programs load */
     Module *module;
     Frame *unknown;
     uint64_t core_start, core_end;
@@ -152,6 +153,12 @@ static void read_kallsyms(KernelNames *names) {
     g_array_sort(names->loaded.rows, compare_rows);
 }
 
+static void *read_first(void *names) {
+    read_kallsyms(names);
+    ((KernelNames *)names)->read_ns = 0; /* it may lack the daemon's own programs */
+    return NULL;
+}
+
 KernelNames *kernel_names_new(void) {
     KernelNames *names = g_new0(KernelNames, 1);
 
@@ -159,13 +166,14 @@ KernelNames *kernel_names_new(void) {
     names->module = module_new("[kernel]", NULL, false);
     names->unknown = frame_new_plain(names->module, "[unknown kernel code]", false);
     names->bpf_functions = g_array_new(FALSE, FALSE, sizeof(BpfFunction));
-    read_kallsyms(names);
+    names->first_reader = g_thread_new("kallsyms", read_first, names);
     return names;
 }
 
 void kernel_names_free(KernelNames *names) {
     if (!names)
         return;
+    g_clear_pointer(&names->first_reader, g_thread_join);
     listing_clear(&names->core);
     listing_clear(&names->loaded);
     g_array_unref(names->bpf_functions);
@@ -232,6 +240,7 @@ void kernel_names_push(KernelNames *names, const uint64_t *addresses, size_t n_a
     if (!n_addresses)
         return;
     LOCK_SCOPE(&names->lock);
+    g_clear_pointer(&names->first_reader, g_thread_join);
     for (size_t i = 0; i < n_addresses; i++) {
         uint64_t address = addresses[i] - (i > 0);
         Frame *frame = names->unknown;

@@ -1,13 +1,14 @@
 #include "footprints.h"
 
+#include <glib.h>
+
 enum {
     LEAF_BYTES = 2048 /* which differ most from one sample to the next */
 };
 
-Footprints footprints_begin(Tracks *tracks, const Walk *walk) {
-    const struct stack_region *region = &walk->record->regions[REGION_MAIN];
-    const uint8_t *bytes = walk->regions[REGION_MAIN];
-    _Atomic uint64_t *track = tracks->by_thread[walk->record->tid % N_TRACKS];
+Footprints footprints_begin(Tracks *tracks, const struct record *record, const uint8_t *bytes) {
+    const struct stack_region *region = &record->regions[REGION_MAIN];
+    _Atomic uint64_t *track = tracks->by_thread[record->tid % N_TRACKS];
 
     for (size_t offset = 0; offset < MIN(region->size_bytes, LEAF_BYTES); offset += CACHE_LINE_BYTES)
         __builtin_prefetch(bytes + offset);

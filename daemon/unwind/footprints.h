@@ -5,7 +5,10 @@
  */
 #pragma once
 
-#include "walk.h"
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "record.h"
 
 enum {
     CACHE_LINE_BYTES = 64,
@@ -23,7 +26,8 @@ typedef struct {
     uint64_t lines[FOOTPRINT_WORDS];
 } Footprints;
 
-Footprints footprints_begin(Tracks *tracks, const Walk *walk);
+/* `bytes` are those of the main region. */
+Footprints footprints_begin(Tracks *tracks, const struct record *record, const uint8_t *bytes);
 void footprints_end(const Footprints *footprints);
 
 /* A frame ends at `sp`, with its return address. */

@@ -2,8 +2,6 @@
 
 #include <errno.h>
 
-#include "footprints.h"
-
 enum {
     MAX_JIT_INSTRUCTIONS = 48, /* enough for a prologue or an epilogue; in between, the frame pointer is right */
     MAX_STACK_SWITCHES = 16,
@@ -199,7 +197,7 @@ static bool is_past_breakpoint(Walk *walk) {
 }
 
 /* Takes the callers within the file of the last frame, for as long as they are ordinary and have been met before. */
-static void hurry(Walk *walk, Footprints *footprints) {
+static void hurry(Walk *walk) {
     const Mapping *mapping = walk->mapping;
     const uint64_t *registers = walk->at.registers;
     uint8_t harmless = RULE_AFTER_CALL | (walk->process->has_jit ? 0 : RULE_UNNAMED);
@@ -215,12 +213,12 @@ static void hurry(Walk *walk, Footprints *footprints) {
             walk_apply(walk, &site->rule) != STEP_CALLER)
             break;
         stack_push(walk->stack, site->frame);
-        footprints_note(footprints, registers[R_SP]);
+        footprints_note(&walk->footprints, registers[R_SP]);
     }
     binary_return_sites(mapping->file->binary);
 }
 
-static Step walk_to_root(const Unwinder *unwinder, const Runtimes *runtimes, Walk *walk, Footprints *footprints) {
+static Step walk_to_root(const Unwinder *unwinder, const Runtimes *runtimes, Walk *walk) {
     const uint64_t *registers = walk->at.registers;
     /* A system call can be the last instruction of its function. */
     uint64_t address =
@@ -234,8 +232,8 @@ static Step walk_to_root(const Unwinder *unwinder, const Runtimes *runtimes, Wal
             return step;
         if (registers[R_SP] <= sp && ++n_switches > MAX_STACK_SWITCHES)
             return STEP_LOOP;
-        footprints_note(footprints, registers[R_SP]);
-        hurry(walk, footprints);
+        footprints_note(&walk->footprints, registers[R_SP]);
+        hurry(walk);
     }
     return STEP_TOO_DEEP;
 }
@@ -243,10 +241,10 @@ static Step walk_to_root(const Unwinder *unwinder, const Runtimes *runtimes, Wal
 void unwinder_walk(const Unwinder *unwinder, const struct record *record, const uint8_t *bytes, Process *process,
                    const Runtimes *runtimes, Stack *stack) {
     Walk walk = walk_begin(record, bytes, process, stack);
-    Footprints footprints = footprints_begin(unwinder->tracks, &walk);
-    Step step = walk_to_root(unwinder, runtimes, &walk, &footprints);
 
-    footprints_end(&footprints);
+    walk.footprints = footprints_begin(unwinder->tracks, record, walk.regions[REGION_MAIN]);
+    Step step = walk_to_root(unwinder, runtimes, &walk);
+    footprints_end(&walk.footprints);
     if (record->flags & (RECORD_32_BIT | RECORD_STACK_DROPPED))
         step = record->flags & RECORD_32_BIT ? STEP_32_BIT : STEP_STACK_DROPPED;
     if (step != STEP_ROOT)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cursor.h"
+#include "footprints.h"
 #include "process.h"
 
 /* What a step led to: the caller, the root, or one of the reasons why a stack is incomplete. */
@@ -44,6 +45,7 @@ typedef struct {
     Position at;
     const Mapping *mapping; /* the last one found */
     const uint8_t *regions[MAX_REGIONS];
+    Footprints footprints;
 } Walk;
 
 Walk walk_begin(const struct record *record, const uint8_t *bytes, Process *process, Stack *stack);

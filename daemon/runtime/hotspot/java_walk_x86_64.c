@@ -122,14 +122,31 @@ static Step fail(const Walk *walk) {
     return walk->record->flags & RECORD_STACK_CUT ? STEP_STACK_CUT : STEP_JAVA_FRAME;
 }
 
-static Step step_method(const JavaWalk *java, const JavaSite *site) {
+/* From a compiled method that has made a call, goes on to the last of the compiled methods that called one another. */
+static void hurry(const JavaWalk *java, JavaSite *site) {
     Walk *walk = java->walk;
-    uint64_t top = walk->at.registers[R_SP] + site->blob->frame_bytes;
-    JavaCaller usual = above(walk, top);
+    JavaSite next;
+
+    for (; walk->at.is_return && site->blob->frame_bytes && !stack_is_full(walk->stack); *site = next) {
+        JavaCaller caller = above(walk, walk->at.registers[R_SP] + site->blob->frame_bytes);
+
+        if (!find_site(java, caller, true, &next) || !next.is_plausible || next.blob->kind != BLOB_METHOD)
+            return;
+        stack_push(walk->stack, next.frame);
+        footprints_note(&walk->footprints, caller.sp);
+        move_to(walk, caller);
+    }
+}
+
+static Step step_method(const JavaWalk *java, JavaSite *site) {
+    Walk *walk = java->walk;
 
     if (walk->at.is_return && !site->is_plausible)
         return STEP_CODE_GONE;
     stack_push(walk->stack, site->frame);
+    hurry(java, site);
+    uint64_t top = walk->at.registers[R_SP] + site->blob->frame_bytes;
+    JavaCaller usual = above(walk, top);
     if (try_rule(java, &site->rule, false))
         return STEP_CALLER;
     /* The check of one frame is no more than the next step does anyway. */
