@@ -39,15 +39,15 @@ bool census_admits(Census *census, const Labels *labels) {
     if (!gate_has_rules(census->gate))
         return true;
     LOCK_SCOPE(&census->lock);
-    return rules_admit(&census->rules, labels);
+    return labels && rules_admit(&census->rules, labels);
 }
 
 bool census_judge(Census *census, struct cgroups cgroups, const Labels *labels) {
     if (!gate_has_rules(census->gate))
         return true;
     LOCK_SCOPE(&census->lock);
-    bool is_admitted = rules_admit(&census->rules, labels);
-    gate_judge(census->gate, cgroups, is_admitted ? VERDICT_ADMITTED : VERDICT_EXCLUDED);
+    bool is_admitted = labels && rules_admit(&census->rules, labels);
+    gate_judge(census->gate, cgroups, is_admitted ? VERDICT_ADMITTED : labels ? VERDICT_EXCLUDED : VERDICT_UNKNOWN);
     return is_admitted;
 }
 

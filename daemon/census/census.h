@@ -14,6 +14,8 @@ void census_free(Census *census);
 Places *census_places(const Census *census);
 
 void census_set_rules(Census *census, const Rules *rules);
+
+/* Where there are rules, they admit nothing whose labels are unknown. */
 bool census_admits(Census *census, const Labels *labels);
 
 /* The same, and BPF acts on the answer from now on. */

@@ -1,15 +1,19 @@
-/* What the path of a cgroup says, by the habits of systemd and of the container runtimes. Each is NULL if it says
- * nothing. */
+/* What the path of a cgroup says, by the habits of systemd and of the container runtimes. Any thread may call. */
 #pragma once
 
-/* The outermost, as the journal has it. */
-char *cgroup_layout_unit(const char *path);
+typedef struct CgroupLayout CgroupLayout;
 
-/* 64 hexadecimal digits or, under systemd-nspawn, the machine's name. */
-char *cgroup_layout_container(const char *path);
+typedef enum {
+    LAYOUT_UNIT,      /* the outermost, as the journal has it */
+    LAYOUT_CONTAINER, /* 64 hexadecimal digits */
+    LAYOUT_MACHINE,   /* the name of one under systemd-nspawn */
+    LAYOUT_POD,       /* the UID of a Kubernetes pod */
+    LAYOUT_USER,      /* whose slice it is in */
+    N_LAYOUT_PARTS,
+} LayoutPart;
 
-/* The UID of a Kubernetes pod. */
-char *cgroup_layout_pod(const char *path);
+CgroupLayout *cgroup_layout_new(void);
+void cgroup_layout_free(CgroupLayout *layout);
 
-/* The user whose slice it is in. */
-char *cgroup_layout_user(const char *path);
+/* NULL if there is no path, or it says nothing of that. */
+char *cgroup_layout_read(const CgroupLayout *layout, LayoutPart part, const char *path);

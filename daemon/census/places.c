@@ -1,5 +1,7 @@
 #include "places.h"
 
+#include <errno.h>
+
 #include "cgroup.h"
 #include "cgroup_layout.h"
 #include "clock.h"
@@ -22,13 +24,14 @@ typedef struct {
 } Place;
 
 struct Places {
+    CgroupLayout *layout;
     GMutex lock;
     Table by_ids;
     uint32_t n_doubts;
 };
 
 Places *places_new(void) {
-    return g_memdup2(&(Places){.by_ids = TABLE_OF(Place)}, sizeof(Places));
+    return g_memdup2(&(Places){cgroup_layout_new(), .by_ids = TABLE_OF(Place)}, sizeof(Places));
 }
 
 static void clear_place(void *place) {
@@ -36,8 +39,10 @@ static void clear_place(void *place) {
 }
 
 void places_free(Places *places) {
-    if (places)
-        table_clear(&places->by_ids, clear_place);
+    if (!places)
+        return;
+    table_clear(&places->by_ids, clear_place);
+    cgroup_layout_free(places->layout);
     g_free(places);
 }
 
@@ -45,19 +50,29 @@ static uint64_t key_of(struct cgroups cgroups) {
     return table_mix(table_mix(0, cgroups.unified), cgroups.legacy);
 }
 
-static char *read_either(char *(*read)(const char *path), const char *unified_path, const char *legacy_path) {
-    char *text = read(unified_path);
+static char *read_either(const Places *places, LayoutPart part, const char *unified_path, const char *legacy_path) {
+    char *text = cgroup_layout_read(places->layout, part, unified_path);
 
-    return text || !legacy_path ? text : read(legacy_path);
+    return text ? text : cgroup_layout_read(places->layout, part, legacy_path);
 }
 
-static Labels *make_labels(struct cgroups cgroups, bool *ret_has_name) {
-    g_autofree char *path = cgroup_path_of_id(cgroups.unified, false);
-    g_autofree char *legacy_path = cgroup_path_of_id(cgroups.legacy, true);
-    g_autofree char *unit = read_either(cgroup_layout_unit, path, legacy_path);
-    g_autofree char *pod = read_either(cgroup_layout_pod, path, legacy_path);
-    g_autofree char *id = read_either(cgroup_layout_container, path, legacy_path);
-    g_autofree char *user = id ? cgroup_layout_user(path) : NULL;
+/* False if there may be a path, which cannot be found now. A cgroup that has been removed has none. */
+static bool find_path(uint64_t id, bool is_legacy, char **ret) {
+    errno = 0;
+    *ret = cgroup_path_of_id(id, is_legacy);
+    return *ret || (errno != EMFILE && errno != ENFILE && errno != ENOMEM);
+}
+
+static Labels *make_labels(const Places *places, struct cgroups cgroups, bool *ret_has_name) {
+    g_autofree char *path = NULL, *legacy_path = NULL;
+
+    if (!find_path(cgroups.unified, false, &path) || !find_path(cgroups.legacy, true, &legacy_path))
+        return NULL;
+    g_autofree char *unit = read_either(places, LAYOUT_UNIT, path, legacy_path);
+    g_autofree char *pod = read_either(places, LAYOUT_POD, path, legacy_path);
+    g_autofree char *id = read_either(places, LAYOUT_CONTAINER, path, legacy_path);
+    id = id ? id : read_either(places, LAYOUT_MACHINE, path, legacy_path);
+    g_autofree char *user = id ? cgroup_layout_read(places->layout, LAYOUT_USER, path) : NULL;
     g_autofree char *name = id ? container_names_find(id, user) : container_names_find_runc(path, legacy_path);
     const char *texts[] = {
         LABEL_CGROUP,    path, LABEL_UNIT, unit, LABEL_POD, pod, LABEL_CONTAINER_ID, id ? id : name, LABEL_CONTAINER,
@@ -91,7 +106,9 @@ Labels *places_find(Places *places, struct cgroups cgroups) {
 
     if (known)
         return known;
-    g_autoptr(Labels) labels = make_labels(cgroups, &has_name);
+    g_autoptr(Labels) labels = make_labels(places, cgroups, &has_name);
+    if (!labels)
+        return places_recall(places, cgroups);
     LOCK_SCOPE(&places->lock);
     if (places->by_ids.n_entries >= MAX_PLACES)
         table_clear(&places->by_ids, clear_place);

@@ -9,7 +9,10 @@ typedef struct Places Places;
 Places *places_new(void);
 void places_free(Places *places);
 
-/* For the caller to release. Finding them can read files that do not answer. */
+/*
+ * For the caller to release. Finding them can read files that do not answer. NULL if they cannot be found for now, as
+ * when the daemon has no descriptors left.
+ */
 Labels *places_find(Places *places, struct cgroups cgroups);
 
 /* Only if they have been found before. */
