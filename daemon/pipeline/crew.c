@@ -11,9 +11,10 @@
 #define MAX_UNDRAINED_NS (4 * NS_PER_MS) /* a new process's files must be opened while it lives */
 #define MIN_WAKE_INTERVAL_NS NS_PER_MS   /* so that a storm of events is handled in batches */
 #define STUCK_NS (1500 * NS_PER_MS)
+#define LAGGING_NS (2 * STUCK_NS) /* a lane whose jobs wait this long is as good as stuck, however short each is */
 
 enum {
-    MAX_WORKERS = 64,
+    MAX_WORKERS = 1024, /* a dead file system holds one for each process that runs from it */
     MAX_WAITING_BYTES = 64 << 20,
     MAX_STUCK_LANE_BYTES = 256 << 10,
 };
@@ -56,7 +57,10 @@ static Worker *find_worker(const Crew *crew, uint32_t key) {
 }
 
 static bool is_stuck(const Worker *worker) {
-    return worker->job && clock_now_ns() - worker->job_since_ns > STUCK_NS;
+    const Job *job = worker->job;
+    uint64_t now_ns = clock_now_ns();
+
+    return job && (now_ns - worker->job_since_ns > STUCK_NS || (job->laned_ns && now_ns - job->laned_ns > LAGGING_NS));
 }
 
 bool crew_is_busy_with(const Crew *crew, uint32_t key) {
@@ -66,8 +70,10 @@ bool crew_is_busy_with(const Crew *crew, uint32_t key) {
 bool crew_is_full(const Crew *crew, uint32_t key) {
     const Worker *worker = find_worker(crew, key);
 
+    /* Lanes leave half of the room to the keys that keep up. */
     return crew->waiting_bytes > MAX_WAITING_BYTES ||
-           (worker && worker->lane_bytes > MAX_STUCK_LANE_BYTES && is_stuck(worker));
+           (worker && worker->lane_bytes > MAX_STUCK_LANE_BYTES &&
+            (crew->waiting_bytes > MAX_WAITING_BYTES / 2 || is_stuck(worker)));
 }
 
 void crew_add(Crew *crew, Job *job) {
@@ -99,6 +105,7 @@ static Job *next_job(Worker *worker) {
 
         if (!other)
             break;
+        ((Job *)link)->laned_ns = clock_now_ns();
         g_queue_push_tail_link(&other->lane, link);
         other->lane_bytes += ((Job *)link)->size_bytes;
     }
@@ -146,7 +153,7 @@ static void *work(void *data) {
                 drain(crew);
             crew->owner.run(crew->owner.context, job, scratch);
             crew->waiting_bytes -= job->size_bytes;
-            worker->was_stuck = false;
+            worker->was_stuck &= worker->lane.length > 0;
             crew->owner.free_job(crew->owner.context, g_steal_pointer(&worker->job));
         }
         if (crew->n_flushing && is_idle)

@@ -19,6 +19,7 @@ typedef struct Crew Crew;
 typedef struct {
     GList link;
     uint64_t serial;
+    uint64_t laned_ns; /* when it was put in a lane, or 0 */
     uint32_t key;
     uint32_t size_bytes;
 } Job;
