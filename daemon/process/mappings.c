@@ -2,8 +2,10 @@
 
 #include <fnmatch.h>
 
+#include "sorted.h"
+
 enum {
-    MAX_MAPPINGS = 1 << 17 /* twice the kernel's default limit */
+    MAX_MAPPINGS = 1 << 17, /* twice the kernel's default limit */
 };
 
 static void hold(void *mapping) {
@@ -31,7 +33,26 @@ GArray *mappings_copy(GArray *mappings) {
     return copy;
 }
 
+static bool is_anonymous(const Mapping *mapping) {
+    return !mapping->file && !mapping->unopened;
+}
+
+/* Adding to a long array is slow. One piece of anonymous code is like another, so it may as well be one with the next.
+ */
+static void join_a_neighbour(GArray *mappings, Range *range) {
+    const Mapping *all = (const Mapping *)mappings->data;
+    size_t n_above = SORTED_COUNT(mappings->len, i, all[i].range.start > range->start);
+    const Mapping *neighbour = n_above < mappings->len && is_anonymous(&all[n_above]) ? &all[n_above]
+                               : n_above && is_anonymous(&all[n_above - 1])           ? &all[n_above - 1]
+                                                                                      : NULL;
+
+    if (neighbour)
+        *range = (Range){MIN(range->start, neighbour->range.start), MAX(range->end, neighbour->range.end)};
+}
+
 bool mappings_add(GArray *mappings, Mapping mapping) {
+    if (mappings->len >= MANY_MAPPINGS && is_anonymous(&mapping))
+        join_a_neighbour(mappings, &mapping.range);
     ranges_add(mappings, &mapping, hold);
     if (mappings->len <= MAX_MAPPINGS)
         return true;

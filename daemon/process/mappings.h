@@ -4,6 +4,10 @@
 #include "catalog.h"
 #include "ranges.h"
 
+enum {
+    MANY_MAPPINGS = 2048 /* from here on, anonymous ones may take in the gaps between them */
+};
+
 typedef struct {
     Range range;
     uint64_t bias; /* an address minus its offset in the file */

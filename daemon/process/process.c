@@ -4,10 +4,17 @@
 
 #include "clock.h"
 #include "descriptor.h"
+#include "headroom.h"
 #include "mapped_file.h"
 
+#define FIRST_RETRY_NS (250 * NS_PER_MS)
+
 enum {
-    REST_AFTER_READ = 200 /* times what the read took, so that re-reading costs half a percent at most */
+    REST_AFTER_READ = 200, /* times what the read took, so that re-reading costs half a percent at most */
+    MAX_DOUBLINGS = 8,     /* of the time between retries */
+    FEW_MAPPINGS = 64,
+    PART_OF_HEADROOM = 8,
+    MAX_INHERITED_MAPPINGS = 2 * MANY_MAPPINGS, /* a child of a larger process is read if it is ever sampled */
 };
 
 Process *process_new(pid_t pid, Catalog *catalog, Counters *counters) {
@@ -16,6 +23,7 @@ Process *process_new(pid_t pid, Catalog *catalog, Counters *counters) {
     *process = (Process){
         .identity = {.pid = pid, .tid = pid},
         .mappings = mappings_new(),
+        .inodes = TABLE_OF(bool),
         .memory_fd = -1,
         .catalog = catalog,
         .counters = counters,
@@ -27,12 +35,15 @@ void process_free(Process *process) {
     if (!process)
         return;
     g_array_unref(process->mappings);
+    table_clear(&process->inodes, NULL);
     file_unref(process->program);
     descriptor_close(&process->memory_fd);
     g_free(process);
 }
 
 void process_begin(Process *process, const Process *parent, uint64_t time_ns) {
+    if (parent && parent->mappings->len > MAX_INHERITED_MAPPINGS)
+        return;
     process->followed_ns = parent ? parent->followed_ns : time_ns;
     if (!parent)
         return;
@@ -41,6 +52,32 @@ void process_begin(Process *process, const Process *parent, uint64_t time_ns) {
     process->program = file_ref(parent->program);
     process->has_jit = parent->has_jit;
     process->generation = parent->generation;
+    process->retry_ns = parent->retry_ns;
+}
+
+/* Whatever stood in the way may pass, as a shortage of descriptors does. */
+static void plan_retry(Process *process) {
+    if (!process->retry_ns)
+        process->retry_ns = clock_now_ns() + (FIRST_RETRY_NS << MIN(process->n_retries++, MAX_DOUBLINGS));
+}
+
+/* Each file takes a descriptor, so no process may have more than a part of those that are left. */
+static File *open_file(Process *process, const Event *map) {
+    bool is_counted = process->mappings->len >= FEW_MAPPINGS && !table_find(&process->inodes, map->inode);
+
+    if (is_counted && process->inodes.n_entries >= headroom_estimate() / PART_OF_HEADROOM)
+        return NULL;
+    if (is_counted)
+        table_add(&process->inodes, map->inode);
+    return mapped_file_open(process->catalog, &process->identity, map);
+}
+
+/* Nothing tells of a mapping that is removed, so until now those counted too. */
+static void count_files(Process *process) {
+    table_clear(&process->inodes, NULL);
+    for (guint i = 0; process->mappings->len >= FEW_MAPPINGS && i < process->mappings->len; i++)
+        if (g_array_index(process->mappings, Mapping, i).file)
+            table_add(&process->inodes, g_array_index(process->mappings, Mapping, i).inode);
 }
 
 static Mapping make_mapping(Process *process, GArray *known, const Event *map) {
@@ -54,8 +91,9 @@ static Mapping make_mapping(Process *process, GArray *known, const Event *map) {
         process->has_jit |= !g_str_equal(map->path, "[vsyscall]");
     } else if (same && same->inode == map->inode && same->file) {
         mapping.file = file_ref(same->file);
-    } else if (!(mapping.file = mapped_file_open(process->catalog, &process->identity, map))) {
+    } else if (!(mapping.file = open_file(process, map))) {
         mapping.unopened = module_new(map->path, NULL, true);
+        plan_retry(process);
     }
     return mapping;
 }
@@ -106,8 +144,11 @@ static bool read_mappings(Process *process) {
     }
     g_autoptr(GArray) known = g_steal_pointer(&process->mappings);
     process->mappings = mappings_new();
+    process->retry_ns = 0;
+    process->memory_fd = MAX(process->memory_fd, -1);
     for (guint i = maps->len; i-- > 0;)
         add(process, make_mapping(process, known, maps->pdata[i]));
+    count_files(process);
 
     scoped_fd program_fd = process->program ? -1 : identity_open(&process->identity, "exe", O_PATH);
     if (program_fd >= 0) {
@@ -141,7 +182,7 @@ void process_meet(Process *process, const struct record *record, uint64_t lost_n
     process->identity =
         (Identity){(pid_t)record->pid, (pid_t)record->tid, record->start_time_ns, record->exec_id, record->start_stack};
     process->is_sampled = true;
-    if (process->followed_ns <= lost_ns)
+    if (process->followed_ns <= lost_ns || (process->retry_ns && record->time_ns > process->retry_ns))
         process_refresh(process);
 }
 
@@ -154,8 +195,8 @@ Module *process_program(const Process *process) {
 }
 
 size_t process_read(Process *process, uint64_t address, void *buffer, size_t size) {
-    if (process->memory_fd == -1)
-        process->memory_fd = identity_open(&process->identity, "mem", O_RDONLY);
+    if (process->memory_fd == -1 && (process->memory_fd = identity_open(&process->identity, "mem", O_RDONLY)) < 0)
+        plan_retry(process);
     ssize_t n_read = process->memory_fd < 0 ? 0 : pread(process->memory_fd, buffer, size, (off_t)address);
     return MAX(n_read, 0);
 }

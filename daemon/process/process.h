@@ -2,7 +2,8 @@
  * One program that one process runs, as of the last event or sample that it was told of.
  *
  * A process that is followed from its fork or exec gets its mappings from events alone. Any other is read from /proc
- * at its first sample, and so is one whose events were lost. One thread at a time may use a process.
+ * at its first sample, and so is one whose events were lost, or whose files could not all be opened. One thread at a
+ * time may use a process.
  */
 #pragma once
 
@@ -10,6 +11,7 @@
 #include "identity.h"
 #include "mappings.h"
 #include "record.h"
+#include "table.h"
 
 typedef struct {
     Identity identity;
@@ -19,6 +21,9 @@ typedef struct {
     bool has_jit;         /* it has had executable memory that is no ELF file */
     uint64_t followed_ns; /* its mappings are known from here on; 0 if they are not */
     uint64_t next_read_ns;
+    uint64_t retry_ns; /* when to try again what could not be opened; 0 if there is nothing */
+    unsigned n_retries;
+    Table inodes; /* of the files that it holds open, once it has more than a few mappings */
     File *program;
     int memory_fd;
     Catalog *catalog;
