@@ -127,7 +127,10 @@ static int serve(Daemon *daemon, sd_event *loop) {
         r = sd_event_loop(loop);
         sd_notify(false, "STOPPING=1");
     }
-    server_free(server);
+    if (!server_free(server)) {
+        log_warning("ending without an answer for a client, whose request has stalled");
+        _exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+    }
     return r;
 }
 

@@ -1,6 +1,7 @@
 #include "java_probes.h"
 
 #include "clock.h"
+#include "headroom.h"
 #include "symbol_scan.h"
 
 #define CHECK_NS (900 * NS_PER_MS)
@@ -17,6 +18,7 @@ static const char NO_SYMBOLS[] =
 static const char NO_HOOKS[] = "no allocation samples: its JVM lacks the functions to probe (use JDK 8u262 or later)";
 static const char NO_BUFFERS[] =
     "no allocation samples: every allocation would hit the probe (start it without -XX:-UseTLAB)";
+static const char NO_DESCRIPTORS[] = "no allocation samples: the daemon has no file descriptors left (raise its limit)";
 static const char TOO_COSTLY[] =
     "no allocation samples for ten minutes: the probes cost it over 1% (give it larger TLABs)";
 
@@ -157,7 +159,10 @@ const char *java_probes_tend(JavaProbes *probes, bool are_wanted, uid_t owner) {
         probes->obstacle = NULL;
     if (probes->links->len && now_ns - probes->last.time_ns >= CHECK_NS)
         check_cost(probes, owner);
-    if (are_wanted && !probes->obstacle && !probes->links->len && (probes->obstacle = attach(probes)))
+    bool is_due = are_wanted && !probes->obstacle && !probes->links->len;
+    if (is_due && !headroom_is_enough())
+        return NO_DESCRIPTORS;
+    if (is_due && (probes->obstacle = attach(probes)))
         probes->obstacle_until_ns = UINT64_MAX;
     if (!are_wanted || probes->obstacle)
         uprobes_detach(probes->uprobes, probes->links);

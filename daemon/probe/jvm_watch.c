@@ -5,6 +5,7 @@
 #include <sys/pidfd.h>
 
 #include "descriptor.h"
+#include "headroom.h"
 #include "java_probes.h"
 #include "jvm_meter.h"
 #include "lock.h"
@@ -93,6 +94,9 @@ static Jvm *open_jvm(const Watch *watch, Process *process) {
     Jvm *jvm;
 
     for (int retry_ms = FIRST_RETRY_MS;; retry_ms *= 2) {
+        while (!headroom_is_enough())
+            if (!pause_ms(watch, CALM_MS))
+                return NULL;
         process->next_read_ns = 0;
         if (process_identify(process) && process_refresh(process) && jvm_open(process, &jvm, &lacking) >= 0)
             return jvm;

@@ -7,8 +7,14 @@
 
 #include "connection.h"
 #include "descriptor.h"
+#include "headroom.h"
 #include "lock.h"
 #include "log.h"
+
+enum {
+    PATIENCE_SECONDS = 5, /* the history is written as often, so it loses nothing if the daemon then just ends */
+    CROWDED_PAUSE_US = 10 * 1000,
+};
 
 static const Claim CONNECTION = {.n_connections = 1};
 
@@ -17,6 +23,7 @@ struct Server {
     sd_event *loop;
     char *path;
     int fd;
+    int spare_fd; /* makes way for a client who must be told that there are no others */
     GMutex lock;
     GCond departure;
     GQueue clients;
@@ -28,28 +35,39 @@ typedef struct {
     Peer peer;
 } Client;
 
+static int open_spare(void) {
+    return open("/", O_PATH | O_CLOEXEC);
+}
+
 Server *server_new(const Service *service, sd_event *loop) {
     Server *server = g_new(Server, 1);
 
-    *server = (Server){.service = service, .loop = loop, .fd = -1};
+    *server = (Server){.service = service, .loop = loop, .fd = -1, .spare_fd = open_spare()};
     return server;
 }
 
-void server_free(Server *server) {
+bool server_free(Server *server) {
+    gint64 deadline_us = g_get_monotonic_time() + PATIENCE_SECONDS * G_TIME_SPAN_SECOND;
+
     if (!server)
-        return;
+        return true;
     if (server->path)
         unlink(server->path);
     descriptor_close(&server->fd);
+    descriptor_close(&server->spare_fd);
     g_mutex_lock(&server->lock);
     /* Only for reading, so that a recording still gets what it has. */
     for (const GList *link = server->clients.head; link; link = link->next)
         shutdown(((Client *)link->data)->fd, SHUT_RD);
-    while (server->clients.length)
-        g_cond_wait(&server->departure, &server->lock);
+    while (server->clients.length && g_cond_wait_until(&server->departure, &server->lock, deadline_us))
+        continue;
+    bool is_idle = !server->clients.length;
     g_mutex_unlock(&server->lock);
+    if (!is_idle)
+        return false;
     g_free(server->path);
     g_free(server);
+    return true;
 }
 
 static void *serve(void *data) {
@@ -80,7 +98,9 @@ static bool start_thread(Server *server, int fd, Peer peer) {
 
 static void admit(Server *server, int fd) {
     Peer peer = peer_identify(fd);
-    g_autofree char *refusal = quota_take(server->service->quota, &peer.viewer, CONNECTION);
+    g_autofree char *refusal = headroom_is_enough()
+                                   ? quota_take(server->service->quota, &peer.viewer, CONNECTION)
+                                   : g_strdup("the daemon has no file descriptors left (raise its limit, LimitNOFILE)");
 
     if (!refusal && start_thread(server, fd, peer))
         return;
@@ -92,11 +112,20 @@ static void admit(Server *server, int fd) {
     close(fd);
 }
 
-static int on_knock(sd_event_source *source, int fd, uint32_t events, void *server) {
+static int on_knock(sd_event_source *source, int fd, uint32_t events, void *context) {
+    Server *server = context;
     int client_fd = accept4(fd, NULL, NULL, SOCK_CLOEXEC);
 
+    if (client_fd < 0 && (errno == EMFILE || errno == ENFILE)) {
+        descriptor_close(&server->spare_fd);
+        client_fd = accept4(fd, NULL, NULL, SOCK_CLOEXEC);
+    }
     if (client_fd >= 0)
         admit(server, client_fd);
+    else if (errno != EAGAIN)
+        g_usleep(CROWDED_PAUSE_US); /* the client still knocks, so the loop would spin */
+    if (server->spare_fd < 0)
+        server->spare_fd = open_spare();
     return 0;
 }
 

@@ -9,8 +9,8 @@ typedef struct Server Server;
 
 Server *server_new(const Service *service, sd_event *loop);
 
-/* Ends every connection and removes the socket. */
-void server_free(Server *server);
+/* Ends every connection and removes the socket. False if a client's thread is stuck, and still uses the service. */
+bool server_free(Server *server);
 
 /* Makes the socket. Clients are answered once the loop runs. */
 int server_listen(Server *server, const char *path);
