@@ -56,14 +56,14 @@ static void warn_of_unprobed_jvms(Exchange *exchange, const Kind *kind, const Se
 static bool survey_waits(const Exchange *exchange, const Selector *selector, bool *ret_has_any) {
     g_autoptr(GPtrArray) live = census_list(pipeline_census(exchange->service->pipeline));
     Selector processes = *selector;
+    int64_t only_pid = selector->tid ? proc_status_read(selector->tid, "Tgid") : 0;
     bool has_all = true;
 
     processes.tid = 0;
     *ret_has_any = false;
     for (guint i = 0; i < live->len; i++) {
         const Origin *origin = live->pdata[i];
-        if (!selector_matches(&processes, origin) ||
-            (selector->tid && origin->pid != proc_status_read(selector->tid, "Tgid")))
+        if (!selector_matches(&processes, origin) || (selector->tid && origin->pid != only_pid))
             continue;
         bool is_kept = pipeline_keeps_waits(exchange->service->pipeline, origin->labels);
         *ret_has_any |= is_kept;
