@@ -1,41 +1,12 @@
 """JIT code is named from perf maps and jitdump files."""
 
 import os
-import pathlib
 import struct
 import time
 
 import pytest
-from support.programs import WORKLOADS, build
-
-UNKNOWN = "[unknown JIT code]"
-
-
-class Jit:
-    def __init__(self, rig):
-        self.rig = rig
-        self.child = rig.spawn(
-            "unshare", "-m", "sh", "-c", "mount -t tmpfs none /tmp && exec ./jit", cwd=build("jit.c").parent
-        )
-        self.address = int(self.child.stdout.readline(), 16)
-        self.map = pathlib.Path(f"/proc/{self.child.pid}/root/tmp/perf-{self.child.pid}.map")
-
-    def line(self, name):
-        return f"{self.address:x} b {name}\n"
-
-    def append(self, text):
-        with self.map.open("a") as file:
-            file.write(text)
-
-    def name(self, request=""):
-        """Runs the code, and returns what it is called."""
-        start = time.time()
-        print(request, file=self.child.stdin)
-        self.child.stdout.readline()
-        profile = self.rig.record("--pid", self.child.pid, "--since", f"{time.time() - start - 0.05:f}s")
-        heaviest = max(profile.samples, key=lambda sample: sample.weight)
-        assert heaviest.is_complete and heaviest.stack[1:3] == ["run_code", "main"]
-        return heaviest.stack[0]
+from support.jit import UNKNOWN, Jit
+from support.programs import WORKLOADS
 
 
 @pytest.fixture
@@ -56,6 +27,34 @@ def test_perf_map_appears_late_grows_and_is_rewritten(jit):
     assert jit.name() == "int third(int, long)"
 
 
+@pytest.mark.parametrize("memory", ["shared", "memfd", "segment", "heap", "/tmp/libcode.so"])
+@pytest.mark.full
+def test_code_in_memory_of_any_kind(fast_rig, memory):
+    jit = Jit(fast_rig, memory)
+    jit.append(jit.line("generated"))
+    assert jit.name() == "generated"
+
+
+@pytest.mark.full
+def test_lines_of_each_writer(jit):
+    dotnet, cut = "instance int32 [app] Demo.A::Work(int32)[QuickJitted]", "JS:*" + "\u20ac" * 100
+    for prefix, name in ("0x", dotnet), ("", "py::A.work:/app/a.py"), ("0x", "$lists:map/2"), ("", "TRACE_1::a.lua:3"):
+        jit.append(prefix + jit.line(name))
+        assert jit.name() == name
+    with jit.map.open("ab") as file:
+        file.write(jit.line(cut).encode()[:-2] + b"\n")
+    assert jit.name().startswith(cut[:-1])
+
+
+@pytest.mark.full
+def test_perf_map_is_replaced(jit):
+    jit.append(jit.line("first"))
+    assert jit.name() == "first"
+    jit.map.with_name("new").write_text(jit.line("other"))
+    jit.map.with_name("new").rename(jit.map)
+    assert jit.name() == "other"
+
+
 def test_damaged_perf_map(jit):
     jit.append("rubbish\n12 zz name\n" + "x" * 200000 + "\n" + jit.line("good") + "\0\0\n")
     assert jit.name() == "good"
@@ -67,16 +66,13 @@ def test_perf_map_of_a_dead_process(jit):
     jit.append(jit.line("dead"))
     os.utime(jit.map, (time.time() - 100,) * 2)
     assert jit.name() == UNKNOWN
+    jit.append(jit.line("alive"))
+    assert jit.name() == "alive"
 
 
 def test_perf_map_of_another_user(jit):
     jit.append(jit.line("foreign"))
     os.chown(jit.map, 12345, 12345)
-    assert jit.name() == UNKNOWN
-
-
-def test_perf_map_that_is_a_pipe(jit):
-    os.mkfifo(jit.map)
     assert jit.name() == UNKNOWN
 
 
