@@ -1,10 +1,13 @@
 """A frame gets its true name, or its file and offset."""
 
+import os
 import re
 import shutil
 
 import pytest
+from support.health import cpu_seconds_of
 from support.programs import build, run
+from support.rig import wait_for
 
 CHAIN = ["main", "outer", "middle", "leaf"]
 
@@ -22,6 +25,76 @@ def stripped(rig):
 @pytest.mark.parametrize("layout", ["-pie", "-no-pie"])
 def test_linkers(rig, linker, layout):
     assert rig.profile(build("chain.c", f"-fuse-ld={linker}", layout), 0.25).share_of(*CHAIN) > 0.9
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-static-pie",
+        "-no-pie -Wl,-Ttext-segment=0x10000000,-z,max-page-size=0x200000",
+        "-fuse-ld=lld -Wl,--no-rosegment,-z,max-page-size=0x10000",
+        "-no-pie -Wl,--section-start=.text=0x800000",
+    ],
+)
+@pytest.mark.full
+def test_unusual_layouts(rig, flags):
+    assert rig.profile(build("chain.c", *flags.split()), 0.25).share_of(*CHAIN) > 0.9
+
+
+@pytest.mark.parametrize("linker", ["gold", "lld", "mold"])
+@pytest.mark.full
+def test_libraries_and_probes_by_each_linker(rig, linker):
+    library = build("chain.c", "-shared", "-fPIC", f"-fuse-ld={linker}")
+    assert rig.profile(build("shapes.c"), "libraries", 0.25, library).share_of(*CHAIN) > 0.9
+    program = build("allocate.c", "-static", f"-fuse-ld={linker}")
+    assert rig.record("--kind", "alloc", "--", program, "steady", 0.3).share_of("by_malloc") > 0.5
+
+
+@pytest.mark.parametrize("flags", ["-fuse-ld=bfd", "-fuse-ld=lld", "-fuse-ld=mold", "-fcf-protection -Wl,-z,ibtplt"])
+@pytest.mark.full
+def test_plt_stub(rig, flags):
+    profile = rig.profile(build("edges.c", *flags.split()), "plt", 0.3, frequency=5000)
+    assert profile.weight(lambda sample: sample.has("main", "edge_plt", "labs@plt"))
+    assert profile.share(lambda sample: sample.has("main", "edge_plt") and sample.is_complete) > 0.95
+
+
+@pytest.mark.full
+def test_exported_names_do_not_spread(rig):
+    """All that is left of its symbols is `main`, which must not stand for the functions after it."""
+    profile = rig.profile(build("chain.c", "-rdynamic", "-s"), 0.25)
+    assert profile.share(lambda s: s.stack.count("main") == 1 and s.stack[0].startswith("chain+0x")) > 0.8
+
+
+@pytest.mark.full
+def test_files_that_are_alike_in_all_but_their_contents(rig):
+    """Each has the same path, inode, size, time of modification and build id."""
+    program = rig.directory / "program"
+    for name in "alpha", "bravo":
+        shutil.copy(build("chain.c", f"-DLEAF={name}", "-Wl,--build-id=0x0123456789abcdef"), program)
+        os.utime(program, (1e9, 1e9))
+        assert rig.profile(program, 0.2).share_of("middle", name) > 0.9
+
+
+@pytest.mark.parametrize("place", ["chroot", "memfd", "line\nbreak", "[vdso]", "program (deleted)"])
+@pytest.mark.parametrize("is_older", [False, True], ids=["after", "before"])
+@pytest.mark.full
+def test_program_that_its_path_does_not_name(idle_rig, place, is_older):
+    """It starts after the daemon or before, so that its mappings come from events or from /proc."""
+    rig, program = idle_rig, build("chain.c", "-static")
+    shutil.copy(build("chain.c", "-static", "-DLEAF=impostor"), rig.directory / "program")
+    shutil.copy(program, rig.directory / place)
+    script = f"import os; os.write(fd := os.memfd_create('a'), open('{program}', 'rb').read()); "
+    commands = {
+        "chroot": ["chroot", rig.directory, "/chroot", 60],
+        "memfd": ["/usr/bin/python3", "-c", script + "os.execve(fd, ['a', '60'], {})"],
+    }
+    if not is_older:
+        rig.start()
+    child = rig.spawn(*commands.get(place, [rig.directory / place, 60]))
+    wait_for(lambda: cpu_seconds_of(child.pid) > 0.1)
+    if is_older:
+        rig.start()
+    assert rig.record("--pid", child.pid, "--seconds", 0.3, "--frequency", 999).share_of(*CHAIN) > 0.9
 
 
 def test_no_symbol_gives_the_start_of_the_function(rig, stripped):

@@ -32,6 +32,14 @@ def test_exec(rig):
     assert profile.share_of(*CHAIN) == pytest.approx(0.5, abs=0.1)
 
 
+@pytest.mark.parametrize("edge", ["thread", "vfork"])
+@pytest.mark.full
+def test_exec_by_a_task_that_shares_its_memory(rig, edge):
+    profile = rig.profile(build("edges.c"), edge, 0.3, build("chain.c"))
+    before = profile.share(lambda sample: sample.has("become_the_program", "leaf") and sample.is_complete)
+    assert before == pytest.approx(0.5, abs=0.1) and profile.share_of(*CHAIN) == pytest.approx(0.5, abs=0.1)
+
+
 def test_forked_child_outlives_its_parent(fast_rig):
     fast_rig.run(build("shapes.c"), "fork", 0.4)
     assert fast_rig.record().share_of("main", "shape_fork", "body", "leaf") > 0.9

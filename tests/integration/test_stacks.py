@@ -64,6 +64,40 @@ def test_no_eh_frame(rig, flags):
     assert profile.share(lambda sample: sample.has("main", "outer", "middle", "leaf") and sample.is_complete) > 0.95
 
 
+@pytest.mark.parametrize(
+    "edge, chains",
+    [
+        ("noreturn", [["main", "edge_noreturn", "never_return", "leaf"]]),
+        ("trap", [["main", "edge_trap", "trap_at_once"], ["handler", "never_return", "leaf"]]),
+        ("signals", [["main", "edge_signals"], ["outer_handler"], ["inner_handler", "leaf"]]),
+    ],
+    ids=["noreturn", "trap", "signals"],
+)
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.full
+def test_edge_of_a_function(rig, compiler, edge, chains):
+    """With no padding between functions, an address that is one off gets another name."""
+    profile = rig.profile(build("edges.c", "-w", "-falign-functions=1", compiler=compiler), edge, 0.25)
+    share = profile.share(lambda sample: sample.is_complete and all(sample.has(*chain) for chain in chains))
+    assert share > 0.9, profile.failures()
+
+
+@pytest.mark.full
+def test_resolver_of_the_dynamic_linker(rig):
+    profile = rig.profile("env", "LD_BIND_NOT=1", build("edges.c", "-Wl,-z,lazy"), "plt", 0.4, frequency=3000)
+    assert profile.share_of("_dl_fixup") > 0.05
+    assert profile.share(lambda s: s.has("main", "edge_plt") and s.is_complete) > 0.97, profile.failures()
+
+
+@pytest.mark.full
+def test_thread_of_io_uring_is_counted(fast_rig):
+    if fast_rig.spawn(build("edges.c"), "uring", 0.4).wait() == 77:
+        pytest.skip("io_uring is switched off")
+    profile = fast_rig.record()
+    assert profile.share(lambda sample: "io_sq_thread" in sample.stack and sample.is_complete) > 0.9
+    assert profile.weight() / 1e9 == pytest.approx(fast_rig.cpu_seconds(), rel=0.15)
+
+
 def test_assembly_with_expressions(rig):
     profile = rig.profile("openssl", "speed", "-seconds", 1, "-bytes", 16384, "sha512", "rsa2048")
     assert profile.share(is_complete) >= 0.995, profile.failures()
