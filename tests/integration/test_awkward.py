@@ -157,6 +157,17 @@ def test_file_system_that_stops_answering(idle_rig, n_targets):
 
 
 @full
+def test_file_system_that_is_slow(rig):
+    """No one read takes long, but together they take minutes."""
+    with file_system(rig) as (directory, server):
+        target = Awkward(rig, "itself", 300, [directory / "program"])
+        server.send_signal(signal.SIGUSR1)
+        target.work()
+        assert f"process {target.pid} has stalled" in rig.ask("top").stderr
+        check_a_bystander(rig)
+
+
+@full
 def test_daemon_ends_while_a_client_waits_for_a_file_system(idle_rig):
     with file_system(idle_rig) as (directory, server):
         target = Awkward(idle_rig, "plain", 0, [directory / "program"])

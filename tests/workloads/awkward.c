@@ -2,6 +2,7 @@
  * awkward MODE AMOUNT: is as hard to profile as it can be. It says "ready", and then for each line of input does the
  * mode's work and says "done".
  */
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <string.h>
@@ -176,6 +177,15 @@ static void mode_files(void) {
     }
 }
 
+/* Mappings, all of its own program. */
+static void mode_itself(void) {
+    int fd = open("/proc/self/exe", O_RDONLY);
+
+    for (long i = 0; i < (long)amount; i++)
+        if (mmap(NULL, PAGE_BYTES, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0) == MAP_FAILED)
+            abort();
+}
+
 int main(int argc, char **argv) {
     static const struct {
         const char *name;
@@ -183,7 +193,8 @@ int main(int argc, char **argv) {
     } MODES[] = {{"plain", mode_plain},     {"noise", mode_noise},   {"loop", mode_loop},
                  {"nowhere", mode_nowhere}, {"wander", mode_wander}, {"forks", mode_forks},
                  {"threads", mode_threads}, {"crowd", mode_crowd},   {"rising", mode_rising},
-                 {"falling", mode_falling}, {"heirs", mode_heirs},   {"files", mode_files}};
+                 {"falling", mode_falling}, {"heirs", mode_heirs},   {"files", mode_files},
+                 {"itself", mode_itself}};
 
     amount = number_argument(argc, argv, 2);
     setlinebuf(stdout);

@@ -1,11 +1,16 @@
-"""one_file_system.py DIRECTORY FILE: mounts a FUSE file system in which every name is a copy of that file."""
+"""
+one_file_system.py DIRECTORY FILE: mounts a FUSE file system in which every name is a copy of that file. After SIGUSR1
+it is slow.
+"""
 
 import ctypes
 import errno
 import os
 import pathlib
+import signal
 import struct
 import sys
+import time
 
 LOOKUP, FORGET, GETATTR, OPEN, READ, INIT, INTERRUPT, BATCH_FORGET = 1, 2, 3, 14, 15, 26, 36, 42
 ROOT, KEEP_CACHE = 1, 2
@@ -39,10 +44,12 @@ def answer(operation, node, body):
 device = os.open("/dev/fuse", os.O_RDWR)
 options = f"fd={device},rootmode=40000,user_id=0,group_id=0"
 assert ctypes.CDLL(None).mount(b"none", sys.argv[1].encode(), b"fuse", ctypes.c_ulong(0), options.encode()) == 0
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
 print("ready", flush=True)
 while request := os.read(device, 1 << 20):
     _, operation, serial, node = struct.unpack_from("<2I2Q", request)
     if operation not in (FORGET, INTERRUPT, BATCH_FORGET):
+        time.sleep(0.1 * bool(signal.sigpending()))
         body = answer(operation, node, request[40:])
         error = -errno.ENOSYS if body is None else 0
         os.write(device, struct.pack("<IiQ", 16 + len(body or b""), error, serial) + (body or b""))
