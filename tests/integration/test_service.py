@@ -10,7 +10,7 @@ import pytest
 from support.guest import Guest, package
 from support.java import classes
 from support.programs import build, run
-from support.rig import wait_for
+from support.rig import serials, wait_for
 
 
 @pytest.fixture(scope="module", params=["6.1", pytest.param("6.12", marks=pytest.mark.full)])
@@ -140,6 +140,52 @@ def test_cpu_hotplug(guest):
     guest.run("echo 0 >/sys/devices/system/cpu/cpu1/online; sleep 1; echo 1 >/sys/devices/system/cpu/cpu1/online")
     guest.run("sleep 4; systemd-run --unit pinned --wait -p CPUAffinity=1 /payload/chain 1")
     assert ask(guest, "top --unit pinned")["total"] / 1e9 == pytest.approx(1, abs=0.5)
+
+
+def switch_cpu(number, state):
+    return f"echo {state} >/sys/devices/system/cpu/cpu{number}/online"
+
+
+def is_sampled_on(guest, cpu):
+    unit = f"pinned{next(serials)}"
+    guest.run(f"systemd-run --unit {unit} --wait -p CPUAffinity={cpu} /payload/chain 0.5")
+    return "main;outer;middle;leaf" in guest.attempt(f"profctl record --unit {unit} --format folded")[1]
+
+
+@pytest.mark.full
+def test_new_cpu_and_a_gap_in_their_list(guest):
+    guest.run(f"{switch_cpu(2, 1)}; {switch_cpu(1, 0)}")
+    wait_for(lambda: is_sampled_on(guest, 2), 90)
+    guest.run("systemctl restart profd")
+    wait_for(lambda: is_sampled_on(guest, 2), 90)
+    command = "profctl record --format folded --frequency 200 -- taskset -c 2 /payload/chain 0.5"
+    assert "main;outer;middle;leaf" in guest.run(command)
+    guest.run(f"{switch_cpu(1, 1)}; {switch_cpu(2, 0)}")
+    wait_for(lambda: is_sampled_on(guest, 1), 90)
+
+
+@pytest.mark.full
+def test_cpu_goes_offline_during_recordings(guest):
+    daemon = ask(guest, "status")["pid"]
+    output = guest.run(
+        f"""profctl top --unit early --seconds 6 --frequency 200 >/run/cpu & first=$!
+        profctl top --unit early --seconds 6 --kind wall >/run/wall & second=$!
+        for _ in 1 2 3 4; do {switch_cpu(1, 0)}; sleep 0.7; {switch_cpu(1, 1)}; sleep 0.7; done
+        wait $first; wait $second; grep -c leaf /run/cpu; grep -c leaf /run/wall"""
+    )
+    assert output.split()[-2:] == ["1", "1"] and ask(guest, "status")["pid"] == daemon
+    wait_for(lambda: is_sampled_on(guest, 1), 90)
+
+
+@pytest.mark.full
+def test_limit_of_the_unit_s_memory(guest):
+    """The kernel ends the daemon, and nothing else."""
+    before, target = ask(guest, "status")["pid"], guest.run("systemctl show -P MainPID early")
+    guest.run("sleep 6; echo 1M >/sys/fs/cgroup/system.slice/profd.service/memory.max")
+    wait_for(lambda: guest.run("systemctl show -P MainPID profd").strip() not in ("0", str(before)), 90)
+    wait_for(lambda: is_sampled_on(guest, 0), 90)
+    assert hottest(guest, "--unit pinned --since 30m") == "leaf"
+    assert guest.run("systemctl show -P MainPID early") == target
 
 
 def test_killed_daemon_comes_back_with_its_history(guest):

@@ -82,8 +82,9 @@ class Guest:
         CACHE.mkdir(parents=True, exist_ok=True)
         run("mke2fs", "-q", "-t", "ext4", "-L", "payload", "-d", payload, directory / "payload.img", "200M")
         self.console = directory / "console"
-        command = ["qemu-system-x86_64", "-accel", "tcg", "-cpu", "qemu64", "-smp", 2, "-m", 2048, "-nodefaults"]
+        command = ["qemu-system-x86_64", "-accel", "tcg", "-cpu", "qemu64", "-smp", 3, "-m", 2048, "-nodefaults"]
         command += ["-display", "none", "-kernel", kernel(version), "-serial", f"file:{self.console}"]
+        options += " maxcpus=2"  # the third stays offline until a test wants it
         command += ["-append", f"root=PARTUUID={DISK_ID}-01 rootwait rw console=ttyS0 quiet mitigations=off {options}"]
         command += ["-serial", f"unix:{directory}/port,server=on,wait=on", "-device", "nvme,id=disks,serial=1"]
         for number, image in enumerate([root_image(), directory / "payload.img"], 1):
