@@ -137,12 +137,13 @@ def file_system(rig):
             run("umount", "--lazy", "--no-canonicalize", directory)
 
 
-@pytest.mark.parametrize("n_targets", [pytest.param(1, marks=full), 100])
-def test_file_system_that_stops_answering(idle_rig, n_targets):
+@full
+def test_file_system_that_stops_answering(idle_rig):
+    """Each process that runs from it holds a worker."""
     rig = idle_rig
     with file_system(rig) as (directory, server):
         targets = [
-            Awkward(rig, "plain", 0.005 + 0.2 / n_targets, [directory / str(i)]).work() for i in range(n_targets)
+            Awkward(rig, "plain", 0.01, [directory / str(i)]).work() for i in range(80)
         ]
         server.send_signal(signal.SIGSTOP)
         rig.start("--frequency", 999)

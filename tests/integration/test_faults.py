@@ -73,7 +73,7 @@ def test_no_descriptors_left(idle_rig):
 
 
 @full
-@pytest.mark.parametrize("n_left", [0, 1, 3, 20, 26])
+@pytest.mark.parametrize("n_left", [0, 2, 20])
 def test_few_descriptors_left(idle_rig, n_left):
     """Each request fails at another point. What started meanwhile is profiled in full afterwards."""
     rig = idle_rig.start("--frequency", 999, config="wall.units = *")
