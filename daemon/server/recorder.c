@@ -115,7 +115,7 @@ static char *finish_with_probes(Recorder *recorder) {
     bool has_ended = poll(&(struct pollfd){recorder->order->command_pidfd, POLLIN, 0}, 1, 0) > 0;
     Table survivors = TABLE_OF(bool);
 
-    recording->until_ns = shared->stopped_ns = is_spent ? shared->stopped_ns : clock_now_ns();
+    uint64_t until_ns = shared->stopped_ns = is_spent ? shared->stopped_ns : clock_now_ns();
     uint64_t window_cost_ns = shared->spent_ns;
     native_probes_detach(recorder->probes);
     if (is_spent)
@@ -123,6 +123,7 @@ static char *finish_with_probes(Recorder *recorder) {
     uint64_t cost_ns = shared->spent_ns;
     native_probes_take_survivors(recorder->probes, &survivors);
     selection_warn_of_stall(recorder->exchange, &recording->selector, pipeline_stop(recorder->pipeline, recording));
+    recording->until_ns = until_ns; /* only now, since workers read it until it has stopped */
 
     bool is_live = recording->kind->id == KIND_LIVE;
     uint64_t young_ns = is_live && !has_ended ? (recording->until_ns - recording->since_ns) / YOUNG_PART : 0;
