@@ -4,6 +4,7 @@
  * GLib passes memory from thread to thread unseen.
  */
 #include <glib.h>
+#include <pthread.h>
 #include <sanitizer/tsan_interface.h>
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names
@@ -19,6 +20,7 @@ WRAP(g_async_queue_pop);
 WRAP(g_thread_pool_new);
 WRAP(g_thread_pool_push);
 WRAP(g_thread_pool_free);
+WRAP(g_intern_string);
 WRAP(g_atomic_rc_box_release_full);
 
 static void note_locked(GMutex *mutex) {
@@ -87,6 +89,15 @@ gboolean __wrap_g_thread_pool_push(GThreadPool *pool, void *task, GError **error
 void __wrap_g_thread_pool_free(GThreadPool *pool, gboolean drops_tasks, gboolean waits) {
     __real_g_thread_pool_free(pool, drops_tasks, waits);
     __tsan_acquire((void *)&do_task);
+}
+
+const char *__wrap_g_intern_string(const char *text) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+    pthread_mutex_lock(&lock);
+    const char *interned = __real_g_intern_string(text);
+    pthread_mutex_unlock(&lock);
+    return interned;
 }
 
 static _Thread_local GDestroyNotify clear_box;
