@@ -119,7 +119,6 @@ class Queries:
             ["ps", "--timeline"],
             ["jvm", "--pid", self.allocator.pid, "--compiled"],
             ["jvm", "--pid", self.allocator.pid, "--since", "1m"],
-            ["jvm", "--pid", deadlocked.pid, "--histogram"],
         ]
         paths = [f"/debug/pprof/{name}" for name in ("profile", "profile?seconds=1", "allocs", "block", "mutex")]
         paths += ["/targets", "/metrics", "/healthz"]
