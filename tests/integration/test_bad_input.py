@@ -8,9 +8,9 @@ import signal
 import socket
 import struct
 import subprocess
-import time
 
 import pytest
+from support.health import check_a_bystander
 from support.programs import PROFCTL, PROFD, build, run
 from support.rig import profctl, wait_for
 from support.wire import encode
@@ -141,14 +141,13 @@ def test_stuck_file_stalls_nobody_else(idle_rig):
     libc = ctypes.CDLL(None)
     program = shutil.copy(build("chain.c", "-DLEAF=stuck"), idle_rig.directory)
     stuck = idle_rig.spawn(program, 60)
-    other = idle_rig.spawn(build("chain.c"), 60)
     guard = libc.fanotify_init(fan_class_content | 1, os.O_RDONLY)
     try:
         assert libc.fanotify_mark(guard, fan_mark_add, ctypes.c_uint64(fan_open_perm), -1, program.encode()) == 0
         rig = idle_rig.start("--frequency", 200)
-        time.sleep(2)
-        assert rig.record("--pid", other.pid, "--since", "1s").weight(lambda sample: sample.has("leaf")) > 0.3e9
-        assert f"process {stuck.pid} has stalled" in rig.ask("top").stderr and rig.json("status")["stalls"] == 1
+        wait_for(lambda: f"process {stuck.pid} has stalled" in rig.ask("top").stderr)
+        assert rig.json("status")["stalls"] == 1
+        check_a_bystander(rig)
     finally:
         os.close(guard)
     wait_for(lambda: "stuck" in rig.record("--pid", stuck.pid).names())

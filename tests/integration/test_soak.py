@@ -207,7 +207,7 @@ def test_soak(idle_rig, figure):
     figure("memory_mb at first", at_first.memory_mb)
     for field, sixth in itertools.product(("memory_mb", "descriptors"), range(6)):
         figure(f"{field} in part {sixth + 1} of 6", usual(field, sixth, sixth + 1))
-    assert usual("descriptors", 4, 6) <= usual("descriptors", 2, 4) + 5
+    assert usual("descriptors", 4, 6) <= max(reading.descriptors for reading in readings[: len(readings) // 2])
     # A short run ends before the stores and the history's cache are full.
     assert is_sanitized(rig) or usual("memory_mb", 4, 6) <= 1.1 * usual("memory_mb", 2, 4) + (8 if SECONDS < 600 else 0)
 
