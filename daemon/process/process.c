@@ -57,8 +57,10 @@ void process_begin(Process *process, const Process *parent, uint64_t time_ns) {
 
 /* Whatever stood in the way may pass, as a shortage of descriptors does. */
 static void plan_retry(Process *process) {
-    if (!process->retry_ns)
-        process->retry_ns = clock_now_ns() + (FIRST_RETRY_NS << MIN(process->n_retries++, MAX_DOUBLINGS));
+    if (process->retry_ns)
+        return;
+    process->retry_ns = clock_now_ns() + (FIRST_RETRY_NS << process->n_retries);
+    process->n_retries += process->n_retries < MAX_DOUBLINGS;
 }
 
 /* Each file takes a descriptor, so no process may have more than a part of those that are left. */
