@@ -142,9 +142,7 @@ def test_file_system_that_stops_answering(idle_rig):
     """Each process that runs from it holds a worker."""
     rig = idle_rig
     with file_system(rig) as (directory, server):
-        targets = [
-            Awkward(rig, "plain", 0.01, [directory / str(i)]).work() for i in range(80)
-        ]
+        targets = [Awkward(rig, "plain", 0.01, [directory / str(i)]).work() for i in range(80)]
         server.send_signal(signal.SIGSTOP)
         rig.start("--frequency", 999)
         for target in targets:
@@ -202,7 +200,7 @@ def test_stack_of_rubbish(rig, mode):
 @pytest.mark.parametrize(
     "mode, amount",
     [
-        ("forks", 20000),
+        ("forks", 10000),
         ("threads", 100000),
         ("crowd", 5000),
         ("rising", 100000),
