@@ -67,6 +67,12 @@ bool crew_is_busy_with(const Crew *crew, uint32_t key) {
     return find_worker(crew, key);
 }
 
+bool crew_is_stuck_with(const Crew *crew, uint32_t key) {
+    const Worker *worker = find_worker(crew, key);
+
+    return worker && is_stuck(worker);
+}
+
 bool crew_is_full(const Crew *crew, uint32_t key) {
     const Worker *worker = find_worker(crew, key);
 

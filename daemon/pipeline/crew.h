@@ -49,6 +49,7 @@ void crew_add(Crew *crew, Job *job);
 bool crew_is_full(const Crew *crew, uint32_t key);
 
 bool crew_is_busy_with(const Crew *crew, uint32_t key);
+bool crew_is_stuck_with(const Crew *crew, uint32_t key);
 
 /* Has it drain, and ask for its patience again. */
 void crew_wake(Crew *crew);

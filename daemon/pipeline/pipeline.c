@@ -96,6 +96,12 @@ pid_t pipeline_flush(Pipeline *pipeline) {
     return (pid_t)crew_flush(pipeline->crew);
 }
 
+bool pipeline_is_stuck_with(Pipeline *pipeline, pid_t pid) {
+    LOCK_SCOPE(&pipeline->lock);
+
+    return crew_is_stuck_with(pipeline->crew, pid);
+}
+
 void pipeline_sample_waits(Pipeline *pipeline) {
     LOCK_SCOPE(&pipeline->lock);
 

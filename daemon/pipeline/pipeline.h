@@ -19,6 +19,7 @@ bool pipeline_free(Pipeline *pipeline);
 
 /* Waits until every sample so far is stored. Returns a process whose samples are stuck, or 0. */
 pid_t pipeline_flush(Pipeline *pipeline);
+bool pipeline_is_stuck_with(Pipeline *pipeline, pid_t pid);
 
 /* Has the waits that are always sampled sampled up to now, by the next flush. */
 void pipeline_sample_waits(Pipeline *pipeline);

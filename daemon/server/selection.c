@@ -114,6 +114,10 @@ char *selection_check_unit(const Exchange *exchange, const Selector *selector) {
 }
 
 void selection_warn_of_stall(Exchange *exchange, const Selector *selector, pid_t stuck) {
+    /* Where one is stuck, others may be. */
+    for (size_t i = 0; stuck && i < selector->n_pids; i++)
+        if (pipeline_is_stuck_with(exchange->service->pipeline, (pid_t)selector->pids[i]))
+            stuck = (pid_t)selector->pids[i];
     g_autofree char *hidden =
         stuck && selector->viewer.uid
             ? selection_check_alive(exchange, &(Selector){.pids = (uint32_t *)&stuck, .n_pids = 1})

@@ -148,7 +148,7 @@ def test_file_system_that_stops_answering(idle_rig):
         for target in targets:
             target.work()
         check_a_bystander(rig)
-        assert "has stalled" in rig.ask("top").stderr
+        assert f"process {targets[0].pid} has stalled" in rig.ask("top", "--pid", targets[0].pid).stderr
         server.send_signal(signal.SIGCONT)
         wait_for(lambda: "stalled" not in rig.ask("top").stderr)
         assert rig.record("--pid", targets[-1].work().pid).share_of("main", "leaf") > 0.5
