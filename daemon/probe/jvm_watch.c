@@ -115,13 +115,16 @@ static void follow(Watch *watch, Jvm *jvm) {
     const WatchTools *tools = &watch->watches->tools;
     JavaProbes *probes = java_probes_new(tools->uprobes, jvm, watch->index);
     JvmMeter *meter = jvm_meter_new(jvm, note_reading, watch);
+    bool is_admitted = false;
 
-    for (bool is_collecting = false; !watch->is_settled || pause_ms(watch, is_collecting ? COLLECTING_MS : CALM_MS);) {
-        bool is_admitted = census_inspect(tools->census, watch->pid, &watch->origin) >= 0;
-
-        settle(watch, java_probes_tend(probes, is_admitted && watch->watches->is_probing,
-                                       is_admitted ? watch->origin->owner.uid : NO_ID));
-        is_collecting = is_admitted && jvm_meter_read(meter);
+    for (int calm_ms = CALM_MS, wait_ms = 0; !watch->is_settled || pause_ms(watch, wait_ms); calm_ms += wait_ms) {
+        if (calm_ms >= CALM_MS) {
+            calm_ms = 0;
+            is_admitted = census_inspect(tools->census, watch->pid, &watch->origin) >= 0;
+            settle(watch, java_probes_tend(probes, is_admitted && watch->watches->is_probing,
+                                           is_admitted ? watch->origin->owner.uid : NO_ID));
+        }
+        wait_ms = is_admitted && jvm_meter_read(meter) ? COLLECTING_MS : CALM_MS;
     }
     jvm_meter_free(meter);
     java_probes_free(probes);
