@@ -23,12 +23,15 @@ enum {
 
 #define MAX_MEMORY_BYTES (4ULL << 30)
 
+/* There only under AddressSanitizer, which gcc and clang announce in different ways. */
+void __asan_init(void) __attribute__((weak));
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 static bool give_up_privileges(void) {
-#ifndef __SANITIZE_ADDRESS__
-    setrlimit(RLIMIT_DATA, &(struct rlimit){MAX_MEMORY_BYTES, MAX_MEMORY_BYTES});
-#endif
+    /* The sanitizer's shadow memory alone is larger. */
+    if (!__asan_init)
+        setrlimit(RLIMIT_DATA, &(struct rlimit){MAX_MEMORY_BYTES, MAX_MEMORY_BYTES});
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){0});
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
