@@ -11,7 +11,12 @@ typedef struct {
     bool is_named;
 } Leaf;
 
-/* Ids start at 1, so up to `edges` each list has an entry 0 that stands for nothing. */
+/*
+ * Ids start at 1, so up to `edges` each list has an entry 0 that stands for nothing.
+ *
+ * A column that is left out reads as zeros without end, so a few bytes could define millions of blank origins or
+ * functions. The writer defines equal things only once, so a second one is damage.
+ */
 typedef struct {
     Piece *piece;
     GPtrArray *modules, *programs, *functions, *frames, *label_sets;
@@ -20,6 +25,7 @@ typedef struct {
     GPtrArray *origins;
     GArray *origin_memories, *samples;
     uint32_t n_used_origins;
+    uint32_t n_blank_functions;
     uint64_t last_step;
     struct record last_origin;
 } Reader;
@@ -111,7 +117,8 @@ static uint32_t take_function(Reader *reader) {
     g_autofree char *joined = flags & FUNCTION_EXTENDS_NAME && *tail ? g_strconcat(name, tail, NULL) : NULL;
     g_ptr_array_add(reader->functions, function_new(name, joined ? joined : tail, file, flags & FUNCTION_IS_NAMED));
     g_array_set_size(reader->function_memories, reader->functions->len);
-    reader->piece->is_damaged |= reader->functions->len > MAX_BLOCK_ENTRIES;
+    reader->piece->is_damaged |= reader->functions->len > MAX_BLOCK_ENTRIES ||
+                                 (!flags && !*file && !*name && !*tail && reader->n_blank_functions++);
     return reader->functions->len - 1;
 }
 
@@ -230,6 +237,7 @@ static int read_piece(Reader *reader, GBytes *bytes, const Selector *selector, Z
     reader->piece = &piece;
     piece.is_damaged |= n_before + piece.n_samples > MAX_BLOCK_ENTRIES;
     piece_unpack(&piece, COLUMN_NAMES, decompressor);
+    piece.is_damaged |= piece.n_origins > 1 && !piece.columns[COLUMN_ORIGINS].size;
     for (uint32_t i = 0; i < piece.n_origins && !piece.is_damaged; i++) {
         const Origin *origin = define_origin(reader);
 

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <math.h>
 
 #include "block_reader.h"
@@ -122,6 +123,28 @@ static void test_functions_that_are_nearly_equal(void) {
     frame_unref(frame);
 }
 
+/* One stack of new frames. All columns but one are left out. */
+static int read_blank_piece(uint32_t n_origins, uint32_t n_frames) {
+    g_autoptr(GPtrArray) pieces = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    g_autoptr(ZSTD_DCtx) decompressor = ZSTD_createDCtx();
+    g_autoptr(GString) blank = g_string_new(NULL), lengths = g_string_new(NULL);
+    g_autoptr(Segment) segment = NULL;
+    GString *columns[N_COLUMNS];
+
+    for (Column column = 0; column < N_COLUMNS; column++)
+        columns[column] = column == COLUMN_CHAIN_LENGTHS ? lengths : blank;
+    for (uint32_t i = 0; i < n_origins; i++)
+        piece_put_number(lengths, i ? 0 : 2 * n_frames);
+    g_ptr_array_add(pieces, piece_pack(n_origins, n_origins, columns, 1));
+    return block_read(pieces, NULL, decompressor, &segment);
+}
+
+static void test_blank_definitions(void) {
+    g_assert_cmpint(read_blank_piece(1, 1), ==, 0);
+    g_assert_cmpint(read_blank_piece(1000, 1), ==, -EBADMSG);
+    g_assert_cmpint(read_blank_piece(1, 1000), ==, -EBADMSG);
+}
+
 static void test_rounding_is_unbiased(void) {
     const int n_draws = 100000;
 
@@ -145,6 +168,7 @@ int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/history/round-trip", test_round_trip);
     g_test_add_func("/history/functions-that-are-nearly-equal", test_functions_that_are_nearly_equal);
+    g_test_add_func("/history/blank-definitions", test_blank_definitions);
     g_test_add_func("/history/rounding-is-unbiased", test_rounding_is_unbiased);
     return g_test_run();
 }
