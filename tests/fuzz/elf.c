@@ -1,10 +1,8 @@
 /* ELF files: their outline, symbols, call frame information and instructions. */
-#include <sys/mman.h>
-
-#include "descriptor.h"
 #include "fuzz.h"
 #include "log.h"
 #include "survey.h"
+#include "symbol_scan.h"
 
 enum {
     N_PLACES = 48
@@ -14,18 +12,22 @@ static int open_no_root(void *context) {
     return -ENOENT;
 }
 
+static void check_definition(void *context, const Definition *definition) {
+    g_assert_cmpuint(strlen(definition->name), <=, *(size_t *)context);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
-    scoped_fd fd = memfd_create("elf", MFD_CLOEXEC);
+    scoped_fd fd = fuzz_make_file(bytes, size);
     Counters counters = {0};
     FullRule full;
     Image image;
 
     log_set_level(LOG_ERR);
-    g_assert_cmpint(write(fd, bytes, size), ==, size);
     Survey *survey = survey_new(fd, "/file", &counters);
     if (!survey)
         return 0;
     image_read(fd, &image);
+    symbol_scan_dynamic(&image, fd, check_definition, &size);
     for (SectionId id = SECTION_PLT; id <= SECTION_TEXT; id += SECTION_TEXT - SECTION_PLT)
         for (uint64_t i = 0; i < N_PLACES; i++) {
             uint64_t offset = image.sections[id].offset + image.sections[id].size / N_PLACES * i;

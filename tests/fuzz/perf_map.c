@@ -1,24 +1,25 @@
-/* Perf maps. */
-#include <sys/mman.h>
-
-#include "descriptor.h"
-#include "fuzz.h"
+/* Perf maps, as the fuzzer's own. */
 #include "perf_map.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
-    scoped_fd fd = memfd_create("map", MFD_CLOEXEC);
-    g_autofree char *copy = g_memdup2(bytes, size);
-    Counters counters = {0};
-    JitNames *names = jit_names_new(&counters);
-    uint64_t n_damaged = 0;
-    Frame *frame;
+#include "jit_file.h"
 
-    g_assert_cmpint(write(fd, bytes, size), ==, size);
-    if (size)
-        g_assert_cmpuint(perf_map_parse(names, copy, size, 0, &n_damaged), <=, size);
-    for (unsigned bit = 0; bit < 64; bit++)
-        if (jit_names_find(names, fd, 1ULL << bit, &frame) >= 0)
-            g_assert_cmpuint(strlen(frame->lines[0].function->name), <=, size);
-    jit_names_free(names);
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", getpid());
+    g_autofree char *text = g_strndup((const char *)bytes, size);
+    Counters counters = {0};
+    Process *process = process_new(getpid(), NULL, &counters);
+
+    for (const char *line = text; line; line = strchr(line + !!*line, '\n')) {
+        uint64_t start = strtoull(line, NULL, 16);
+
+        g_array_append_vals(addresses, (uint64_t[]){start - 1, start, start + 0x100, start + 0x10000}, 4);
+    }
+    unlink(path);
+    scoped_fd fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    g_assert_true(process_identify(process));
+    jit_file_check(&PERF_MAP_RUNTIME, process, fd, cursor_make(bytes, size), addresses);
+    unlink(path);
+    process_free(process);
     return 0;
 }

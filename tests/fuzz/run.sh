@@ -1,18 +1,56 @@
-#!/bin/sh
+#!/bin/bash
 # run.sh [SECONDS [NAME...]]: runs fuzzers for that long each (600). Inputs and findings stay in build/fuzz/inputs.
-set -eu
+# run.sh --short [NAME...]: runs a fixed number of inputs, from the seeds alone.
+set -euo pipefail
+
+declare -A short_runs=([block]=5000 [elf]=1000 [hotspot]=200 [jitdump]=3000 [perf_map]=1500 [pprof]=10000
+    [socket]=20000 [walk]=4000 [words]=10000)
 
 cd "$(dirname "$(readlink -f "$0")")/.."
-seconds=${1-600}
-if [ $# -gt 1 ]; then shift; else set -- block elf perf_map pprof words; fi
-../packaging/install-deps.sh libclang-rt-dev python3
-../packaging/build.sh build/fuzz -DCMAKE_C_COMPILER=clang -DPROFD_TESTS=ON -DPROFD_SANITIZE=ON -DPROFD_FUZZ=ON
+length=${1-600}
+if [[ $# -gt 1 ]]; then shift; else set -- "${!short_runs[@]}"; fi
+../packaging/install-deps.sh default-jdk-headless libclang-rt-dev llvm python3
+../packaging/build.sh build/fuzz -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -gline-tables-only' \
+    -DPROFD_TESTS=ON -DPROFD_SANITIZE=ON -DPROFD_FUZZ=ON
 inputs=../build/fuzz/inputs
+if [[ $length == --short ]]; then
+    inputs=../build/fuzz/short
+    rm -rf "$inputs"
+fi
 PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3 -m fuzz.seeds "$inputs"
 export G_DEBUG=fatal-criticals G_SLICE=always-malloc
+IFS=: read -ra jdks <<<"/usr/lib/jvm/default-java:${PROFD_JDKS-}"
 status=0
+
+# fuzz NAME SHARES [COMMAND...]: for one share of its time, with a command before it.
+fuzz() {
+    local name=$1 shares=$2 log=$inputs/$1.log limit
+    shift 2
+    if [[ $length == --short ]]; then
+        limit=("-runs=${short_runs[$name]}" -seed=1)
+    else
+        limit=("-max_total_time=$(((length + shares - 1) / shares))" -entropic_scale_per_exec_time=1)
+    fi
+    # Leaks are looked for once, at the end, since caches grow from one input to the next.
+    if "$@" "../build/fuzz/fuzz_$name" "${limit[@]}" -timeout=25 -detect_leaks=0 -print_funcs=0 \
+        -artifact_prefix="$inputs/$name-" "$inputs/$name" >"$log" 2>&1; then
+        echo "$name: $(grep -a '^Done' "$log")"
+    else
+        grep -av '^#[0-9]' "$log" >&2
+        status=1
+    fi
+}
+
 for name; do
-    "../build/fuzz/fuzz_$name" -max_total_time="$seconds" -timeout=10 -seed=1 -verbosity=0 -print_funcs=0 -print_final_stats=1 \
-        -artifact_prefix="$inputs/$name-" "$inputs/$name" || status=1
+    case $name in
+    hotspot)
+        for jdk in "${jdks[@]}"; do
+            fuzz hotspot ${#jdks[@]} env \
+                PROFD_FUZZ_JVM="'$jdk/bin/java' -Xmx32m -XX:+PerfDisableSharedMem -cp $inputs/classes Specimen"
+        done
+        ;;
+    socket) fuzz socket 1 unshare --pid --fork --mount-proc --kill-child ;;
+    *) fuzz "$name" 1 ;;
+    esac
 done
 exit $status

@@ -1,4 +1,4 @@
-/* Times, durations, settings and symbols. */
+/* Times, durations, symbols and files of settings. */
 #include "demangle_name.h"
 #include "duration.h"
 #include "fuzz.h"
@@ -17,6 +17,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
         g_assert_cmpint(ns, >=, 0);
     moment_parse(text, now, &ns);
     g_free(demangle_name(text));
-    settings_parse(&settings, text, "input");
+    if (!memchr(bytes, '=', size))
+        return 0;
+    scoped_fd fd = fuzz_make_file(bytes, size);
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    settings_load(&settings, path, false);
     return 0;
 }

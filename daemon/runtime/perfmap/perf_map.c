@@ -2,6 +2,7 @@
 
 #include "clock.h"
 #include "descriptor.h"
+#include "jit_names.h"
 #include "proc_status.h"
 
 #define MAX_RETRY_NS NS_PER_SECOND
@@ -39,7 +40,8 @@ static bool parse_number(char **text, uint64_t *ret) {
     return g_ascii_isxdigit(*start) && *(*text)++ == ' ';
 }
 
-size_t perf_map_parse(JitNames *names, char *bytes, size_t size, uint64_t offset, uint64_t *n_damaged) {
+/* Adds the whole lines among bytes that are at `offset` in the file, and returns how many bytes it used. */
+static size_t parse_lines(JitNames *names, char *bytes, size_t size, uint64_t offset, uint64_t *n_damaged) {
     char *line = bytes;
 
     for (char *end; (end = memchr(line, '\n', bytes + size - line)); line = end + 1) {
@@ -81,7 +83,7 @@ static void read_new_lines(PerfMap *map, Counters *counters) {
         size_t n_used = newline ? (size_t)(newline - chunk) + 1 : 0;
 
         map->in_long_line &= !newline;
-        n_used += perf_map_parse(map->names, chunk + n_used, size - n_used, map->position + n_used, &n_damaged);
+        n_used += parse_lines(map->names, chunk + n_used, size - n_used, map->position + n_used, &n_damaged);
         if (!n_used && size == CHUNK_BYTES) {
             n_damaged += !map->in_long_line;
             map->in_long_line = true;
