@@ -1,10 +1,11 @@
+set(seed R02S00000001000000020000000300000004)
 file(GLOB tests CONFIGURE_DEPENDS test_*.c)
 foreach(source ${tests})
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
   target_link_libraries(${name} server gateway)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-  add_test(NAME ${name} COMMAND ${name})
+  add_test(NAME ${name} COMMAND ${name} $<$<STREQUAL:${name},test_properties>:--seed=${seed}> COMMAND_EXPAND_LISTS)
 endforeach()
 
 add_executable(compare_walks ../support/compare_walks.c)
