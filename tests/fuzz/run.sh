@@ -20,6 +20,8 @@ fi
 PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3 -m fuzz.seeds "$inputs"
 export G_DEBUG=fatal-criticals G_SLICE=always-malloc
 IFS=: read -ra jdks <<<"/usr/lib/jvm/default-java:${PROFD_JDKS-}"
+# One busy method stays interpreted, so that samples fall between the tiers too.
+jvm_flags='-Xmx32m -XX:+PerfDisableSharedMem -XX:CompileCommand=quiet -XX:CompileCommand=exclude,Shapes::middle'
 status=0
 
 # fuzz NAME SHARES [COMMAND...]: for one share of its time, with a command before it.
@@ -45,8 +47,7 @@ for name; do
     case $name in
     hotspot)
         for jdk in "${jdks[@]}"; do
-            fuzz hotspot ${#jdks[@]} env \
-                PROFD_FUZZ_JVM="'$jdk/bin/java' -Xmx32m -XX:+PerfDisableSharedMem -cp $inputs/classes Specimen"
+            fuzz hotspot ${#jdks[@]} env PROFD_FUZZ_JVM="'$jdk/bin/java' $jvm_flags -cp $inputs/classes Specimen"
         done
         ;;
     socket) fuzz socket 1 unshare --pid --fork --mount-proc --kill-child ;;

@@ -56,8 +56,11 @@ def walk():
     cie = bytes.fromhex("0c0708 9001")
     offsets = bytes.fromhex("41 0e10 8602 43 0d06 0a 4a 0c0708 41 0b")
     expressions = bytes.fromhex("0f0b 7708 8000 3f 1a 3b 2a 33 24 22 1006 02 7700 1603 03 7700 06")
+    arithmetic = b"".join(bytes([0x31, code]) for code in bytes.fromhex("1a1c1e2122242526272a2b2c2d2e29"))
+    rest = bytes.fromhex("0901 1001 16 14 1501 13 13 13 1f 20 2301 12 280100 96 2f0000 920700 9404 22")
+    every_operation = b"\x16\x03" + bytes([len(arithmetic + rest)]) + arithmetic + rest
     frames = [(0, 0), (1, 13), (2, 13), (1, 55), (3, 8), (1, 29), (1, 45), (0, 0), (3, 12), (2, 45), (1, 65)] * 14
-    for fde in offsets, expressions:
+    for fde in offsets, expressions, every_operation:
         for pc in (1, 8), (1, 36), (1, 53), (2, 4), (2, 53):
             yield SEPARATOR.join([sample(pc, *frames), code, cie, fde])
     for name in "runtime.morestack", "runtime.systemstack", "runtime.asyncPreempt":
@@ -87,6 +90,7 @@ def socket():
     detail = {1: 1, 2: "pid", 3: 1, 5: 10**6, 6: 1}
     selections = {}, {1: "\2"}, {1: "G", 2: 71, 3: "shop"}, {4: 1}, {5: "b"}, {6: "abc"}
     requests = [{3: {}}, {5: {}}, {6: {1: 2, 2: 1, 3: 1}}, {7: {1: 70}}]
+    requests += [{2: {1: {1: "\2"}, 2: kind, 3: 10**6, 5: 1, 6: 10}} for kind in ("alloc", "live")]
     for kind, selection in zip(["cpu", "alloc", "wall", "faults", "lock", "live"], selections):
         requests += [{1: {1: selection, 2: kind, 3: 1, 5: detail}}, {4: {1: selection, 2: "cpu", 6: 1}}]
         requests += [{2: {1: selection, 2: kind, 3: 10**6, 4: 99, 7: detail}}]
