@@ -15,6 +15,16 @@ enum {
     MAX_PROMISES = 1 << 14,
 };
 
+/*
+ * An entry that spans thousands of buckets, or joins thousands of others in one, takes a thousand times the usual work,
+ * and a file can hold millions. So each entry earns some work, in units of one entry moved, and none is added on debt.
+ */
+enum {
+    WORK_A_BUCKET = 256,
+    WORK_EARNED = 4096, /* twice what trampolines of 16 bytes take, side by side */
+    WORK_AT_START = 1 << 26,
+};
+
 typedef struct {
     Range range;
     uint64_t name_offset;
@@ -30,13 +40,18 @@ struct JitNames {
     Counters *counters;
     GHashTable *promises; /* frames, by address */
     bool has_news;        /* for them */
+    int64_t work_left;
 };
 
 JitNames *jit_names_new(Counters *counters) {
     JitNames *names = g_new(JitNames, 1);
 
-    *names = (JitNames){TABLE_OF(GArray *), 0, module_new("[jit]", NULL, false), counters,
-                        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)frame_unref)};
+    *names = (JitNames){TABLE_OF(GArray *),
+                        0,
+                        module_new("[jit]", NULL, false),
+                        counters,
+                        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)frame_unref),
+                        .work_left = WORK_AT_START};
     return names;
 }
 
@@ -72,12 +87,14 @@ static void add(JitNames *names, Entry entry, uint64_t start, uint64_t size_byte
         return;
     }
     names->has_news = true;
+    names->work_left += WORK_EARNED;
+    bool is_in_debt = names->work_left < 0;
     /* Starting afresh loses old names. Leaving new ones out would let old ones stand for other code. */
-    if (names->n_entries >= MAX_ENTRIES || names->buckets.n_entries >= MAX_BUCKETS) {
-        counters_add(names->counters, COUNTER_JIT_ENTRIES_DROPPED, names->n_entries);
+    if (names->n_entries >= MAX_ENTRIES || names->buckets.n_entries >= MAX_BUCKETS || is_in_debt) {
+        counters_add(names->counters, COUNTER_JIT_ENTRIES_DROPPED, names->n_entries + is_in_debt);
         jit_names_clear(names);
     }
-    for (uint64_t end = start + size_bytes; start < end; start = entry.range.end) {
+    for (uint64_t end = start + size_bytes; start < end && !is_in_debt; start = entry.range.end) {
         GArray **bucket = table_add(&names->buckets, start >> BUCKET_BITS);
 
         if (!*bucket) {
@@ -85,6 +102,7 @@ static void add(JitNames *names, Entry entry, uint64_t start, uint64_t size_byte
             g_array_set_clear_func(*bucket, clear_entry);
         }
         entry.range = (Range){start, MIN(end, ((start >> BUCKET_BITS) + 1) << BUCKET_BITS)};
+        names->work_left -= WORK_A_BUCKET + (*bucket)->len;
         names->n_entries -= (*bucket)->len;
         ranges_add(*bucket, &entry, forget_frame);
         names->n_entries += (*bucket)->len;
