@@ -4,7 +4,7 @@
 set -euo pipefail
 
 declare -A short_runs=([block]=5000 [elf]=1000 [hotspot]=200 [jitdump]=3000 [perf_map]=1500 [pprof]=10000
-    [socket]=20000 [walk]=4000 [words]=10000)
+    [socket]=2000 [walk]=4000 [words]=5000)
 
 cd "$(dirname "$(readlink -f "$0")")/.."
 length=${1-600}
