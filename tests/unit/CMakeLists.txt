@@ -7,6 +7,7 @@ foreach(source ${tests})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_test(NAME ${name} COMMAND ${name} $<$<STREQUAL:${name},test_properties>:--seed=${seed}> COMMAND_EXPAND_LISTS)
 endforeach()
+target_link_options(test_hotspot PRIVATE LINKER:--wrap=process_read)
 
 add_executable(compare_walks ../support/compare_walks.c)
 target_link_libraries(compare_walks unwind PkgConfig::libdw)
