@@ -104,6 +104,27 @@ static void check_samples(Checker *checker) {
     }
 }
 
+/* protobuf-c takes the number 0 if it is padded, and writes it back in a form that no reader takes. */
+static bool has_field_zero(const ProtobufCMessage *message) { // NOLINT(misc-no-recursion)
+    const ProtobufCMessageDescriptor *type = message->descriptor;
+
+    for (unsigned i = 0; i < message->n_unknown_fields; i++)
+        if (!message->unknown_fields[i].tag)
+            return true;
+    for (const ProtobufCFieldDescriptor *field = type->fields; field < type->fields + type->n_fields; field++) {
+        if (field->type != PROTOBUF_C_TYPE_MESSAGE)
+            continue;
+        bool is_list = field->label == PROTOBUF_C_LABEL_REPEATED;
+        ProtobufCMessage **parts = is_list ? G_STRUCT_MEMBER(ProtobufCMessage **, message, field->offset)
+                                           : G_STRUCT_MEMBER_P(message, field->offset);
+        size_t n_parts = is_list ? G_STRUCT_MEMBER(size_t, message, field->quantifier_offset) : *parts != NULL;
+        for (size_t i = 0; i < n_parts; i++)
+            if (has_field_zero(parts[i]))
+                return true;
+    }
+    return false;
+}
+
 static const char *find_fault(Pprof__Profile *message) {
     Checker checker = {message, TABLE_OF(uint64_t), TABLE_OF(uint64_t), TABLE_OF(uint64_t), NULL};
 
@@ -128,7 +149,8 @@ int profile_decode(const uint8_t *bytes, size_t size, Profile **ret, const char 
     ProtobufCAllocator allocator = {allocate, free_nothing, &profile->arena};
     Pprof__Profile *message = pprof__profile__unpack(&allocator, size, bytes);
 
-    *ret_fault = message ? find_fault(message) : "it is cut short, or in another format";
+    *ret_fault =
+        message && !has_field_zero(&message->base) ? find_fault(message) : "it is cut short, or in another format";
     if (*ret_fault)
         return -EBADMSG;
     for (size_t i = 0; i < message->n_strings; i++) {

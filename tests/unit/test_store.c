@@ -108,10 +108,22 @@ static void test_damaged_profiles(Fixture *fixture, const void *unused) {
     g_assert_cmpuint(MIN(n_refused, n_accepted), >, 1000);
 }
 
+/* A sample type with one further field, whose number is padded to two bytes, and the empty string. */
+static void test_field_zero(void) {
+    for (uint8_t number = 0; number < 4; number += 3) {
+        const uint8_t bytes[] = {0x0a, 3, 0x80 | number << 3, 0, 1, 0x32, 0};
+        g_autoptr(Profile) profile = NULL;
+        const char *fault;
+
+        g_assert_cmpint(profile_decode(bytes, sizeof bytes, &profile, &fault) == 0, ==, number != 0);
+    }
+}
+
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     g_test_add("/store/window", Fixture, NULL, set_up, test_window, tear_down);
     g_test_add("/store/memory-is-bounded", Fixture, NULL, set_up, test_memory_is_bounded, tear_down);
     g_test_add("/store/damaged-profiles", Fixture, NULL, set_up, test_damaged_profiles, tear_down);
+    g_test_add_func("/store/field-zero", test_field_zero);
     return g_test_run();
 }
