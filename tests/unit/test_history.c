@@ -3,6 +3,7 @@
 
 #include "block_reader.h"
 #include "block_writer.h"
+#include "leb128.h"
 
 static uint64_t draw(unsigned n_bits) {
     return ((uint64_t)(uint32_t)g_test_rand_int() << 32 | (uint32_t)g_test_rand_int()) >>
@@ -134,7 +135,7 @@ static int read_blank_piece(uint32_t n_origins, uint32_t n_frames) {
     for (Column column = 0; column < N_COLUMNS; column++)
         columns[column] = column == COLUMN_CHAIN_LENGTHS ? lengths : blank;
     for (uint32_t i = 0; i < n_origins; i++)
-        piece_put_number(lengths, i ? 0 : 2 * n_frames);
+        leb128_append(lengths, i ? 0 : 2 * n_frames);
     g_ptr_array_add(pieces, piece_pack(n_origins, n_origins, columns, 1));
     return block_read(pieces, NULL, decompressor, &segment);
 }
