@@ -34,6 +34,9 @@ def weights(rig, kind, since_ms, until_ms):
 
 
 def start(rig):
+    """With two processes that wait throughout, since the rounds of looks can miss a short one."""
+    rig.spawn("sleep", 600)
+    rig.spawn("cat")
     rig.start("--frequency", 999, config=f"wall.cgroups = {rig.cgroup}")
 
 
@@ -58,7 +61,6 @@ def check_windows(rig, chance, since_ms, until_ms):
 
 def test_adjoining_windows_add_up(idle_rig):
     rig, chance = idle_rig, random.Random(1)
-    rig.spawn("sleep", 600)
     start(rig)
     first = work(rig)
     in_memory = check_windows(rig, chance, *first)
@@ -84,7 +86,8 @@ def test_reports_agree_on_the_total(idle_rig, kind):
 
     for by in "function", "line", "stack", "thread", "process", "container", "unit", "tier", "class", "state":
         assert top("--by", by) == total, by
-    assert 0 < top("--focus", "^main$") == total - top("--ignore", "^main$") < total
-    assert top("--hide", "^main$") == total
+    some = "^main$|nanosleep"
+    assert 0 < top("--focus", some) == total - top("--ignore", some) < total
+    assert top("--hide", some) == total
     folded = rig.ask("record", "-o", "-", "--format", "folded", *question).stdout
     assert sum(int(line.rsplit(" ", 1)[1]) for line in folded.splitlines()) == total
