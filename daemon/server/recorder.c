@@ -10,6 +10,7 @@
 #define FOR_EVER_NS (1ULL << 62)
 #define COLLECT_INTERVAL_NS NS_PER_SECOND
 #define PROBING_INTERVAL_NS (10 * NS_PER_MS)
+#define BACKLOG_PATIENCE_NS (5 * NS_PER_SECOND)
 #define DETACH_PATIENCE_NS (400 * NS_PER_MS) /* the busiest probes come off first, and count until they have */
 
 enum {
@@ -188,6 +189,9 @@ int recorder_run(RecorderOrder *order, Delivery *delivery, char **ret_refusal) {
     uint64_t n_samples_lost = exchange->service->counters->values[COUNTER_SAMPLES_LOST_RING];
     uint64_t n_blocks_lost = exchange->service->counters->values[COUNTER_BLOCKS_LOST];
 
+    /* Probes go on far faster than they come off, so short recordings in a row would queue them up without end. */
+    if (recording->probes_native)
+        uprobes_wait(pipeline_uprobes(recorder.pipeline), BACKLOG_PATIENCE_NS);
     int r = pipeline_start(recorder.pipeline, recording);
     if (r < 0) {
         *ret_refusal = explain_failure(r);
