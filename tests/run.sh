@@ -20,7 +20,7 @@ if [ "${1-}" = --full ]; then
 fi
 
 ../packaging/build.sh build -DPROFD_TESTS=ON -DPROFD_WERROR=ON
-../packaging/build.sh build/sanitized -DPROFD_TESTS=ON -DPROFD_WERROR=ON -DPROFD_SANITIZE=ON
+./build-sanitized.sh
 ctest --test-dir ../build/sanitized --output-on-failure --no-tests=error
 
 # In namespaces of their own, the tests can neither sample nor leave behind anything but their own.

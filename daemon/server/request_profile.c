@@ -84,7 +84,7 @@ static int answer_waits(Exchange *exchange, const Wire__Query *request, const Ki
         return r;
     if (!has_any && !builder_has_samples(delivery.builder) && !request->allows_nothing)
         return exchange_refuse(exchange, "waits have a past only where the settings wall.units, wall.containers or "
-                                         "wall.cgroups keep them (give --seconds instead)");
+                                         "wall.cgroups keep them, and those kept none then (give --seconds instead)");
     if (!has_all)
         exchange_warn(exchange, "this has only the waits that the settings wall.* keep (--seconds samples all)");
     return delivery_end(&delivery, query->since_ns, query->until_ns);

@@ -1,5 +1,5 @@
 #!/bin/bash
-# run.sh [SECONDS [NAME...]]: runs fuzzers for that long each (600). Inputs and findings stay in build/fuzz/inputs.
+# run.sh [SECONDS [NAME...]]: runs fuzzers for that long each (600). Inputs and findings stay in build/sanitized/inputs.
 # run.sh --short [NAME...]: runs a fixed number of inputs, from the seeds alone.
 set -euo pipefail
 
@@ -9,12 +9,11 @@ declare -A short_runs=([block]=5000 [elf]=1000 [hotspot]=200 [jitdump]=3000 [per
 cd "$(dirname "$(readlink -f "$0")")/.."
 length=${1-600}
 if [[ $# -gt 1 ]]; then shift; else set -- "${!short_runs[@]}"; fi
-../packaging/install-deps.sh default-jdk-headless libclang-rt-dev llvm python3
-../packaging/build.sh build/fuzz -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -gline-tables-only' \
-    -DPROFD_TESTS=ON -DPROFD_SANITIZE=ON -DPROFD_FUZZ=ON
-inputs=../build/fuzz/inputs
+../packaging/install-deps.sh default-jdk-headless python3
+./build-sanitized.sh
+inputs=../build/sanitized/inputs
 if [[ $length == --short ]]; then
-    inputs=../build/fuzz/short
+    inputs=../build/sanitized/short
     rm -rf "$inputs"
 fi
 PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3 -m fuzz.seeds "$inputs"
@@ -34,7 +33,7 @@ fuzz() {
         limit=("-max_total_time=$(((length + shares - 1) / shares))" -entropic_scale_per_exec_time=1)
     fi
     # Leaks are looked for once, at the end, since caches grow from one input to the next.
-    if "$@" "../build/fuzz/fuzz_$name" "${limit[@]}" -timeout=25 -detect_leaks=0 -print_funcs=0 \
+    if "$@" "../build/sanitized/fuzz_$name" "${limit[@]}" -timeout=25 -detect_leaks=0 -print_funcs=0 \
         -artifact_prefix="$inputs/$name-" "$inputs/$name" >"$log" 2>&1; then
         echo "$name: $(grep -a '^Done' "$log")"
     else
