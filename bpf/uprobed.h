@@ -10,8 +10,9 @@ enum {
 };
 
 static __always_inline struct probe_hit *last_hit(struct task_struct *task) {
-    struct probed_thread *thread =
-        bpf_core_field_exists(task->utask) && BPF_CORE_READ(task, utask) ? bpf_task_storage_get(&probed_threads, task, NULL, 0) : NULL;
+    struct probed_thread *thread = bpf_core_field_exists(task->utask) && BPF_CORE_READ(task, utask)
+                                       ? bpf_task_storage_get(&probed_threads, task, NULL, 0)
+                                       : NULL;
 
     return thread ? &thread->hit : NULL;
 }
@@ -69,5 +70,6 @@ static __always_inline void uprobed_fix_stack(struct task_struct *task, struct b
         put_return_address(slot, offset, region, hit->sp, hit->return_address);
     const struct return_instance *instance = BPF_CORE_READ(task, utask, return_instances);
     for (int i = 0; i < MAX_HIJACKED_RETURNS && instance; i++, instance = BPF_CORE_READ(instance, next))
-        put_return_address(slot, offset, region, BPF_CORE_READ(instance, stack), BPF_CORE_READ(instance, orig_ret_vaddr));
+        put_return_address(slot, offset, region, BPF_CORE_READ(instance, stack),
+                           BPF_CORE_READ(instance, orig_ret_vaddr));
 }

@@ -123,7 +123,8 @@ bool sampler_is_alive(Sampler *sampler, int cpu) {
     Timer *timer = &sampler->timers[cpu];
     uint64_t before = timer->count;
 
-    return timer->has_ticked || (timer->link && read(timer->fd, &timer->count, sizeof timer->count) > 0 && timer->count != before);
+    return timer->has_ticked ||
+           (timer->link && read(timer->fd, &timer->count, sizeof timer->count) > 0 && timer->count != before);
 }
 
 void sampler_vary(Sampler *sampler, uint64_t now_ns) {

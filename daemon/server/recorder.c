@@ -132,7 +132,8 @@ static char *finish_with_probes(Recorder *recorder) {
     table_clear(&survivors, NULL);
     char *refusal = explain_silence(recorder);
     if (!refusal && young_ns)
-        exchange_warn(recorder->exchange, "these are the blocks of the first %.2f s: later ones had no time to be freed",
+        exchange_warn(recorder->exchange,
+                      "these are the blocks of the first %.2f s: later ones had no time to be freed",
                       to_seconds(recording->until_ns - young_ns - recording->since_ns));
     if (!refusal)
         report_cost(recorder, is_spent, window_cost_ns, cost_ns);
@@ -168,16 +169,25 @@ static void warn_of_losses(Exchange *exchange, const Kind *kind, uint64_t n_samp
     uint64_t n_blocks = counted[COUNTER_BLOCKS_LOST] - n_blocks_before;
 
     if (n_samples && !kind->is_wait)
-        exchange_warn(exchange, "there is a gap: the daemon fell behind, and lost %" G_GUINT64_FORMAT " of the machine's samples around that time", n_samples);
+        exchange_warn(exchange,
+                      "there is a gap: the daemon fell behind, and lost %" G_GUINT64_FORMAT
+                      " of the machine's samples around that time",
+                      n_samples);
     if (n_blocks && kind->id == KIND_LIVE)
-        exchange_warn(exchange, "%" G_GUINT64_FORMAT " sampled blocks are missing, since the limit is %d at once (take a shorter window, or lower --frequency)", n_blocks, MAX_LIVE_BLOCKS);
+        exchange_warn(
+            exchange,
+            "%" G_GUINT64_FORMAT
+            " sampled blocks are missing, since the limit is %d at once (take a shorter window, or lower --frequency)",
+            n_blocks, MAX_LIVE_BLOCKS);
 }
 
 static char *explain_failure(int error) {
     if (error == -EBUSY)
-        return g_strdup_printf("cannot start the recording: the limit is %d at once (try again later)", MAX_SAMPLERS - 1);
+        return g_strdup_printf("cannot start the recording: the limit is %d at once (try again later)",
+                               MAX_SAMPLERS - 1);
     if (error == -ELOOP)
-        return g_strdup_printf("cannot start the recording: the limit is %d profiled commands within one another", MAX_COMMANDS);
+        return g_strdup_printf("cannot start the recording: the limit is %d profiled commands within one another",
+                               MAX_COMMANDS);
     return g_strdup_printf("cannot start the recording: %s", g_strerror(-error));
 }
 

@@ -47,7 +47,7 @@ struct KernelNames {
     uint64_t core_start, core_end;
     Listing core, loaded;
     GArray *bpf_functions; /* in `loaded`, as ranges */
-    uint64_t signature; /* of the modules and programs in `loaded` */
+    uint64_t signature;    /* of the modules and programs in `loaded` */
     uint64_t read_ns, checked_ns;
     bool is_current;
 };

@@ -1,7 +1,7 @@
 /*
  * Which parts of a thread's stack its last walk read. A copied stack is in no cache, and each frame says where the next
- * one is, so a walk would wait for memory at every step. Most frames lie where they lay before, and are fetched at once.
- * These are only hints: threads may share them, and any thread may call.
+ * one is, so a walk would wait for memory at every step. Most frames lie where they lay before, and are fetched at
+ * once. These are only hints: threads may share them, and any thread may call.
  */
 #pragma once
 

@@ -177,7 +177,8 @@ static Step step_once(const Unwinder *unwinder, const Runtimes *runtimes, Walk *
         stack_push(walk->stack, unwinder->unknown);
         return mapping ? STEP_STALLED : STEP_UNMAPPED;
     }
-    stack_push(walk->stack, site.rule.flags & RULE_UNNAMED ? name_code(runtimes, walk, address, site.frame) : site.frame);
+    stack_push(walk->stack,
+               site.rule.flags & RULE_UNNAMED ? name_code(runtimes, walk, address, site.frame) : site.frame);
     return follow_rule(walk, &site.rule, &full);
 }
 

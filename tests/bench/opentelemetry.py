@@ -52,7 +52,9 @@ class Collector:
         profiling = {"samples_per_second": frequency, "reporter_jitter": 0, "send_error_frames": True}
         settings = {
             "receivers": {"profiling": {**profiling, "pid_namespace_translation_mode": "exact"}},
-            "exporters": {"otlp_http": {"endpoint": f"http://127.0.0.1:{self.server.server_port}", "compression": "none"}},
+            "exporters": {
+                "otlp_http": {"endpoint": f"http://127.0.0.1:{self.server.server_port}", "compression": "none"}
+            },
             "service": {
                 "telemetry": {"metrics": {"level": "none"}},
                 "pipelines": {"profiles": {"receivers": ["profiling"], "exporters": ["otlp_http"]}},

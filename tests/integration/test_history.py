@@ -192,7 +192,6 @@ def test_concurrent_work_is_no_pause(rig):
     assert 0 < sum(row["pause_ns"] for row in pauses) < 1.5 * stopped_ns
 
 
-
 @pytest.mark.full
 @pytest.mark.full
 def test_oldest_goes_first(idle_rig):

@@ -1,6 +1,7 @@
 /*
  * bare_timer HZ: has every CPU interrupted by a timer that records nothing, until its input ends.
- * bare_timer HZ SECONDS: spins under such a timer of its own, and prints the median nanoseconds that a tick holds it up.
+ * bare_timer HZ SECONDS: spins under such a timer of its own, and prints the median nanoseconds that a tick holds it
+ * up.
  */
 #include <glib.h>
 #include <stdio.h>
@@ -31,7 +32,8 @@ static int compare_gaps(const void *a, const void *b) {
 
 /* The timer's gaps are told from the others by the head of its buffer, to which each tick adds an empty record. */
 static uint64_t median_gap_ns(int fd, uint64_t duration_ns) {
-    const volatile struct perf_event_mmap_page *page = mmap(NULL, 17 * (size_t)getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
+    const volatile struct perf_event_mmap_page *page =
+        mmap(NULL, 17 * (size_t)getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
     g_autoptr(GArray) gaps = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     uint64_t head = page->data_head;
 

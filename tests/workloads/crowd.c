@@ -44,7 +44,8 @@ int main(int argc, char **argv) {
     pthread_attr_init(&small);
     pthread_attr_setstacksize(&small, 1 << 16);
     for (char *index = NULL; strcmp(argv[1], "execs") != 0 && (long)index < count; index++) {
-        pid_t result = strcmp(argv[1], "threads") == 0 ? (pthread_create(&thread, &small, dabble, index) ? -1 : 1) : fork();
+        pid_t result =
+            strcmp(argv[1], "threads") == 0 ? (pthread_create(&thread, &small, dabble, index) ? -1 : 1) : fork();
 
         if (result < 0)
             return 1;

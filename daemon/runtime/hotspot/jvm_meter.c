@@ -79,7 +79,8 @@ static void find_collectors(JvmMeter *meter, GHashTable *counters) {
     for (int number = 0; number < MAX_COLLECTORS; number++) {
         const PerfCounter *name = jvm_collector_counter(counters, number, "name"), *parts[N_PARTS] = {0};
 
-        /* Its own counters are mostly of concurrent work, and its pauses are nearly all the safepoints that there are. */
+        /* Its own counters are mostly of concurrent work, and its pauses are nearly all the safepoints that there are.
+         */
         if (name && g_str_has_prefix(name->text, "Shenandoah")) {
             parts[INVOCATIONS] = g_hash_table_lookup(counters, "sun.rt.safepoints");
             parts[TIME] = g_hash_table_lookup(counters, "sun.rt.safepointTime");
@@ -124,7 +125,8 @@ static void read_collector(JvmMeter *meter, Collector *collector, uint64_t now_n
     uint64_t n_new = count - collector->count, time_ns = parts[TIME] - collector->time_ns;
     uint64_t last_ns = is_running ? 0 : MIN(parts[LAST_EXIT] - parts[LAST_ENTRY], time_ns);
     /* The JVM's clock starts a few milliseconds after its process, unless the machine has been suspended since. */
-    uint64_t entry_ns = CLAMP(parts[LAST_ENTRY] ? started_ns(meter) + parts[LAST_ENTRY] : now_ns, now_ns - MIN(LATELY_NS + last_ns, now_ns), now_ns);
+    uint64_t entry_ns = CLAMP(parts[LAST_ENTRY] ? started_ns(meter) + parts[LAST_ENTRY] : now_ns,
+                              now_ns - MIN(LATELY_NS + last_ns, now_ns), now_ns);
 
     if (n_new > 1 && last_ns) {
         meter->report(meter->context, collector->name,
