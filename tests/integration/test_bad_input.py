@@ -101,6 +101,7 @@ def connect(rig):
     return client
 
 
+@pytest.mark.full
 def test_clients_that_misbehave(rig):
     rig.spawn(build("chain.c"), 60)
     for rubbish in b"GET / HTTP/1.0\r\n\r\n", struct.pack(">I", 3) + b"\xff\xff\xff", bytes(4):

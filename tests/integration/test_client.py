@@ -113,6 +113,7 @@ def test_interrupt_keeps_what_there_is(rig):
     assert read_profile(path).share_of("leaf") > 0.8
 
 
+@pytest.mark.full
 def test_long_recording_loses_nothing(rig):
     """It has many times the stacks that a recording holds at once."""
     profile = rig.profile(*[build("busy.go"), 6], frequency=10000)

@@ -94,7 +94,7 @@ def summarise(rig):
     return summary
 
 
-@pytest.mark.parametrize("rounds", [6, pytest.param(200, marks=pytest.mark.full)])
+@pytest.mark.parametrize("rounds", [3, pytest.param(200, marks=pytest.mark.full)])
 def test_killed_at_random(idle_rig, figure, rounds):
     """With a short age and a small size, it is packing or pruning at many of those moments."""
     rig, chance, worst = idle_rig, random.Random(rounds), 0

@@ -101,7 +101,7 @@ def test_gateway(guest):
     fetch = "curl -sf -u :$(cat /var/lib/profd-gateway/token) http://127.0.0.1:7071"
     wait_for(lambda: "early" in guest.attempt(f"{fetch}/targets")[1])
     assert "leaf" in guest.run(f"{fetch}'/debug/pprof/profile?unit=early&seconds=2' | profctl top -i -")
-    assert int(guest.run("ps -o uid= -C profctl")) != 0
+    assert int(guest.run("ps -o uid= -C profd-gateway")) != 0
     guest.run(
         r"""mkdir -p -m 700 /etc/profd-gateway /run/systemd/system/profd-gateway.service.d
         echo chosen >/etc/profd-gateway/token

@@ -192,6 +192,7 @@ def test_contention_is_no_deadlock(rig, figure, seconds):
     assert figure("waits with a holder", n_waits) > figure("dumps", n_dumps)
 
 
+@pytest.mark.full
 def test_kept_for_chosen_units(idle_rig):
     rig = idle_rig.start(config="wall.units = shop")
     kept, other = start(rig, "deadlock", below="shop.service"), start(rig, "idle", 1, below="other.service")
