@@ -7,6 +7,8 @@
 
 /* Redefining a class frees methods too, and counts no unloading. */
 #define MAX_TRUST_NS (60 * NS_PER_SECOND)
+/* Too short for a class to be unloaded, and another to be loaded in its place. */
+#define MOMENT_NS (200 * NS_PER_US)
 
 enum {
     MAX_METHODS = 3 << 14,
@@ -42,6 +44,7 @@ struct Methods {
     uint64_t n_unloaded;
     uint32_t epoch;
     uint64_t checked_ns;
+    uint64_t counted_ns; /* the last look at the count, which may be within a batch */
     uint64_t settled_ns; /* no class has been unloaded since */
     uint64_t missed_ns;
     uint64_t sample_ns;
@@ -113,6 +116,21 @@ uint64_t methods_missed_ns(const Methods *methods) {
     return methods->missed_ns;
 }
 
+/* Starts an epoch if there has been any. */
+static void check_unloading(Methods *methods) {
+    uint64_t n_unloaded = 0;
+
+    methods->counted_ns = clock_now_ns();
+    process_read(methods->jvm->memory.process, methods->unload_count.offset, &n_unloaded,
+                 MIN(methods->unload_count.size_bytes, sizeof n_unloaded));
+    if (n_unloaded <= methods->n_unloaded)
+        return;
+    methods->n_unloaded = n_unloaded;
+    methods->epoch++;
+    methods->checked_ns = methods->counted_ns;
+    methods->settled_ns = methods->counts_unloading ? methods->checked_ns : 0;
+}
+
 void methods_begin(Methods *methods, uint64_t time_ns) {
     methods->sample_ns = time_ns;
     if (methods->retired->len)
@@ -121,14 +139,8 @@ void methods_begin(Methods *methods, uint64_t time_ns) {
         methods->classes.n_entries + methods->class_frames.n_entries >= MAX_METHODS)
         forget_all(methods);
     if (time_ns > methods->checked_ns) {
-        methods->checked_ns = clock_now_ns();
-        uint64_t n_unloaded = vm_load(&methods->jvm->memory, 0, methods->unload_count);
-
-        if (n_unloaded > methods->n_unloaded) {
-            methods->n_unloaded = n_unloaded;
-            methods->epoch++;
-            methods->settled_ns = methods->counts_unloading ? methods->checked_ns : 0;
-        }
+        check_unloading(methods);
+        methods->checked_ns = methods->counted_ns;
     }
 }
 
@@ -242,6 +254,11 @@ static Method *find_current(Methods *methods, uint64_t address) {
                                                  : !is_settled && known->read_ns == methods->checked_ns))
         return known;
     Method *method = read_method(methods, address);
+    /* A batch can be held up for long, and what has just been read may have come only since. */
+    if (clock_now_ns() > methods->counted_ns + MOMENT_NS) {
+        check_unloading(methods);
+        is_settled = methods->sample_ns >= methods->settled_ns;
+    }
     /* What was known stays the best answer once the JVM has ended. */
     if (!method)
         return known && known->epoch == methods->epoch ? known : NULL;
