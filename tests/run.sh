@@ -9,7 +9,7 @@ if [ "$(id -u)" != 0 ]; then
 fi
 ../packaging/install-deps.sh default-jdk-headless golang-go libc6-dbg libh2-java libjemalloc-dev \
     libmimalloc2.0 libtcmalloc-minimal4 lld mold musl-tools nodejs openssl perl \
-    procps python3-pytest rustc tmux xz-utils \
+    procps python3-pytest rustc strace tmux xz-utils \
     chromium chromium-driver fonts-dejavu-core python3-selenium \
     curl e2fsprogs fdisk git iproute2 lintian mmdebstrap podman qemu-system-x86 runc systemd zsh
 . ./peers.sh

@@ -149,21 +149,36 @@ def test_virtual_threads(rig, jdk, mode):
     assert profile.share_of("Shapes.yielding", "Shapes.middle", "Shapes.leaf") > 0.2
 
 
-@every_jdk
-@pytest.mark.parametrize("mode", ["not-inlined", "interpreted"])
-@pytest.mark.full
-def test_names_stay_right_through_unloading(fast_rig, figure, jdk, mode):
-    """Classes, and the code that is compiled from them, keep taking each other's addresses."""
-    fast_rig.run(*jdk.command("Shapes", "unloading", 4, flags=[*MODES[mode], "-XX:+UseSerialGC", "-Xmx32m"]))
+def count_pairs(rig, jdk, flags):
+    """The samples in which a passing class has its own caller, and those in which it has the other's."""
+    rig.run(*jdk.command("Shapes", "unloading", 4, flags=[*flags, "-XX:+UseSerialGC", "-Xmx32m"]))
     pairs = collections.Counter()
-    for sample in fast_rig.record().samples:
+    for sample in rig.record().samples:
         for caller in "AB":
             for callee in "AB":
                 pairs[caller == callee] += sample.count * (
                     {f"Shapes.with{caller}", f"Passing{callee}.getAsInt"} <= set(sample.stack)
                 )
+    return pairs
+
+
+@every_jdk
+@pytest.mark.parametrize("mode", ["not-inlined", "interpreted"])
+@pytest.mark.full
+def test_names_stay_right_through_unloading(fast_rig, figure, jdk, mode):
+    """Classes, and the code that is compiled from them, keep taking each other's addresses."""
+    pairs = count_pairs(fast_rig, jdk, MODES[mode])
     assert figure("right", pairs[True]) > 1000
     assert pairs[False] == 0
+
+
+@every_jdk
+@pytest.mark.full
+def test_names_stay_right_when_reads_are_held_up(idle_rig, jdk):
+    delay = "-e", "trace=pread64", "-e", "inject=pread64:delay_enter=20000:when=40+40"
+    rig = idle_rig.start("--frequency", 999, before=["strace", "-D", "-f", "--seccomp-bpf", "-o", "/dev/null", *delay])
+    pairs = count_pairs(rig, jdk, MODES["not-inlined"])
+    assert pairs[True] > 0 and pairs[False] == 0
 
 
 @every_jdk
