@@ -47,7 +47,7 @@ def first_sight():
             child.wait()
             rig.ask("status")
             costs.append((cpu_seconds(daemon) - before[0], megabytes(daemon, "RssAnon") - before[1]))
-        assert "llvm::" in rig.ask("top").stdout
+        assert "libLLVM" in rig.ask("top", "--limit", 0).stdout
     return 1000 * (costs[2][0] - costs[1][0]), costs[2][1]
 
 

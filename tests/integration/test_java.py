@@ -177,8 +177,8 @@ def test_names_stay_right_through_unloading(fast_rig, figure, jdk, mode):
 def test_names_stay_right_when_reads_are_held_up(idle_rig, jdk):
     delay = "-e", "trace=pread64", "-e", "inject=pread64:delay_enter=20000:when=40+40"
     rig = idle_rig.start("--frequency", 999, before=["strace", "-D", "-f", "--seccomp-bpf", "-o", "/dev/null", *delay])
-    pairs = count_pairs(rig, jdk, MODES["not-inlined"])
-    assert pairs[True] > 0 and pairs[False] == 0
+    # Read so late, most or all of the passing classes are unknown.
+    assert count_pairs(rig, jdk, MODES["not-inlined"])[False] == 0 and rig.record().count > 1000
 
 
 @every_jdk
