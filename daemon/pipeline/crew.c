@@ -40,6 +40,8 @@ struct Crew {
     uint64_t drained_ns;
     bool is_listening; /* a worker waits for the rings */
     bool is_stopping;
+    Worker *spare;
+    GCond spare_called;
     unsigned n_flushing;
     unsigned n_slots; /* no worker beyond these is alive */
     unsigned n_workers;
@@ -142,6 +144,18 @@ static void listen_to_rings(Crew *crew) {
         set_watchdog(crew, MAX_UNDRAINED_NS);
 }
 
+/* On a busy machine, a worker that has lost its CPU often looks held up, and a new thread costs several samples. */
+static bool stand_by(Worker *worker) {
+    Crew *crew = worker->crew;
+
+    if (crew->spare)
+        return false;
+    crew->spare = worker;
+    while (crew->spare == worker && !crew->is_stopping)
+        g_cond_wait(&crew->spare_called, crew->lock);
+    return true;
+}
+
 static void *work(void *data) {
     Worker *worker = data;
     Crew *crew = worker->crew;
@@ -164,10 +178,10 @@ static void *work(void *data) {
         }
         if (crew->n_flushing && is_idle)
             g_cond_broadcast(&crew->progress);
-        if (is_idle && crew->is_listening)
-            break;
-        if (is_idle)
+        if (is_idle && !crew->is_listening)
             listen_to_rings(crew);
+        else if (is_idle && !stand_by(worker))
+            break;
     }
     crew->owner.free_scratch(scratch);
     worker->is_alive = false;
@@ -182,6 +196,10 @@ static void *work(void *data) {
 static bool start_worker(Crew *crew) {
     unsigned slot = 0;
 
+    if (g_steal_pointer(&crew->spare)) {
+        g_cond_broadcast(&crew->spare_called);
+        return true;
+    }
     while (slot < MAX_WORKERS && crew->workers[slot].is_alive)
         slot++;
     GThread *thread = slot < MAX_WORKERS ? g_thread_try_new("worker", work, &crew->workers[slot], NULL) : NULL;
@@ -198,7 +216,8 @@ static bool are_all_held_up(const Crew *crew) {
     uint64_t now_ns = clock_now_ns();
 
     for (const Worker *worker = crew->workers; worker < crew->workers + crew->n_slots; worker++)
-        if (worker->is_alive && (!worker->job || now_ns - worker->job_since_ns < MAX_UNDRAINED_NS / 2))
+        if (worker->is_alive && worker != crew->spare &&
+            (!worker->job || now_ns - worker->job_since_ns < MAX_UNDRAINED_NS / 2))
             return false;
     return true;
 }
@@ -284,6 +303,7 @@ bool crew_free(Crew *crew) {
 
     g_mutex_lock(crew->lock);
     crew->is_stopping = true;
+    g_cond_broadcast(&crew->spare_called);
     eventfd_write(crew->wake_fd, 1);
     while (crew->n_workers && clock_now_ns() < deadline_ns)
         wait_for_progress(crew);
