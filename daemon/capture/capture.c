@@ -29,6 +29,7 @@ struct Capture {
     Sampler *samplers[MAX_SAMPLERS];
     uint64_t collected_ns; /* the side-band is collected up to here */
     uint64_t cpus_checked_ns;
+    int cpus_error; /* of that check */
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Capture, capture_free)
@@ -141,8 +142,9 @@ void capture_tend(Capture *capture) {
         return;
     capture->cpus_checked_ns = now_ns;
     int r = sampler_check_ticks(capture->samplers[0]) ? 0 : open_new_cpus(capture);
-    if (r < 0)
+    if (r < 0 && r != capture->cpus_error)
         log_warning("cannot sample a CPU that came online: %s", g_strerror(-r));
+    capture->cpus_error = r;
 }
 
 int capture_new(const Scope *scope, uint32_t stack_limit_bytes, CaptureSink sink, Counters *counters, Capture **ret) {
