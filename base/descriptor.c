@@ -2,7 +2,6 @@
 
 #include <linux/openat2.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "clock.h"
@@ -59,6 +58,10 @@ uint64_t descriptor_stamp(int fd) {
     struct stat status;
 
     return fstat(fd, &status) < 0 ? 0 : table_mix(table_mix(0, status.st_size), clock_to_ns(status.st_mtim));
+}
+
+bool descriptor_predates(const struct stat *status, uint64_t time_ns) {
+    return clock_to_ns(status->st_ctim) <= time_ns + clock_wall_offset_ns();
 }
 
 char *descriptor_path(int fd) {

@@ -4,7 +4,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static inline void descriptor_close(int *fd) {
@@ -30,6 +32,9 @@ char *descriptor_load_rest(int fd);
 
 /* A number that changes with the file's size and its time of modification. */
 uint64_t descriptor_stamp(int fd);
+
+/* Whether nothing about a file has changed since that time, by the samples' clock. */
+bool descriptor_predates(const struct stat *status, uint64_t time_ns);
 
 /* The path that the kernel gives for a descriptor, or NULL. */
 char *descriptor_path(int fd);

@@ -19,6 +19,7 @@ struct Binary {
     char *path;
     off_t size_bytes;
     uint64_t modified_ns;
+    uint64_t written_ns; /* by the samples' clock */
     Counters *counters;
 
     GMutex cache_lock;
@@ -33,6 +34,13 @@ struct Binary {
     atomic_size_t memory_bytes;
 };
 
+/* A writer can set the time of modification back, but the other one also moves when a file is deleted. */
+static uint64_t find_written_ns(const struct stat *status) {
+    uint64_t written_ns = clock_to_ns(status->st_nlink ? status->st_ctim : status->st_mtim) - clock_wall_offset_ns();
+
+    return written_ns <= clock_now_ns() ? written_ns : 0;
+}
+
 Binary *binary_new(const char *path, const struct stat *status, Counters *counters) {
     Binary *binary = g_new(Binary, 1);
 
@@ -40,6 +48,7 @@ Binary *binary_new(const char *path, const struct stat *status, Counters *counte
         .path = g_strdup(path),
         .size_bytes = status->st_size,
         .modified_ns = clock_to_ns(status->st_mtim),
+        .written_ns = find_written_ns(status),
         .counters = counters,
         .sites = TABLE_OF(Site),
         .full_rules = TABLE_OF(FullRule),
@@ -63,6 +72,10 @@ void binary_free(Binary *binary) {
 
 size_t binary_size_bytes(const Binary *binary) {
     return binary->memory_bytes;
+}
+
+bool binary_predates(const Binary *binary, uint64_t time_ns) {
+    return binary->written_ns <= time_ns;
 }
 
 static int begin_survey(Binary *binary, int fd) {
@@ -159,7 +172,7 @@ int binary_site(Binary *binary, const Access *access, uint64_t offset, Arrival a
         bool is_usable = is_unchanged(binary, access->fd);
 
         *site = survey_site(binary->survey, is_usable ? access : &(Access){.fd = -1}, offset, arrival, full);
-        if (!is_usable || !cache(binary, key, site, full))
+        if (!is_usable || !survey_is_loaded(binary->survey) || !cache(binary, key, site, full))
             stack_hold(stack, site->frame);
     }
     end_survey(binary);

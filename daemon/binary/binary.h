@@ -18,6 +18,9 @@ void binary_free(Binary *binary);
 
 size_t binary_size_bytes(const Binary *binary);
 
+/* False if the file may have had other contents at that time. */
+bool binary_predates(const Binary *binary, uint64_t time_ns);
+
 /* NULL if it is no ELF file, or does not answer. */
 Module *binary_module(Binary *binary, int fd);
 bool binary_is_damaged(Binary *binary);

@@ -178,7 +178,7 @@ File *catalog_recall(Catalog *catalog, const char *path, uint64_t device, uint64
         return NULL;
     FileIdentity now =
         fstat(entry->file.fd, &status) < 0 ? (FileIdentity){0} : identify(entry->identity.mount, &status);
-    if (!same_identity(&now, &entry->identity) || clock_to_ns(now.changed) > mapped_ns + clock_wall_offset_ns()) {
+    if (!same_identity(&now, &entry->identity) || !descriptor_predates(&status, mapped_ns)) {
         file_unref(&entry->file);
         return NULL;
     }

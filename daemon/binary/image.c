@@ -70,6 +70,8 @@ static int read_segments(Elf *elf, Image *image) {
         Extent extent = {.address = header.p_vaddr, .offset = header.p_offset, .size = header.p_filesz};
         if (header.p_type == PT_LOAD && image->n_segments < MAX_SEGMENTS)
             image->segments[image->n_segments++] = extent;
+        else if (header.p_type == PT_LOAD)
+            image->has_further_segments = true;
         else if (header.p_type == PT_GNU_EH_FRAME)
             image->sections[SECTION_EH_FRAME_HDR] = extent;
         else if (header.p_type == PT_NOTE)

@@ -46,6 +46,7 @@ typedef struct {
     bool is_native; /* for this processor, in 64 bits */
     uint32_t n_segments;
     Extent segments[MAX_SEGMENTS];
+    bool has_further_segments;
     Extent sections[N_SECTIONS];
     char build_id[2 * 32 + 1];
 } Image;

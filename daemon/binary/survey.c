@@ -6,6 +6,7 @@
 #include "demangle_name.h"
 #include "descriptor.h"
 #include "go_table.h"
+#include "headroom.h"
 #include "instruction_x86_64.h"
 #include "log.h"
 #include "plt.h"
@@ -21,7 +22,8 @@ struct Survey {
     Image image;
     Module *module;
     bool is_damaged;
-    bool is_loaded;
+    bool has_own_tables;
+    bool is_loaded; /* those of its debug file too */
     Cfi *eh_frame;
     Cfi *debug_frame;
     GoTable *go;
@@ -36,6 +38,8 @@ Survey *survey_new(int fd, const char *path, Counters *counters) {
     int r = image_read(fd, &survey->image);
     if (r == -ENOEXEC)
         return NULL;
+    if (survey->image.has_further_segments)
+        log_warning("%s has more than %d loadable segments, and code in the others has no names", path, MAX_SEGMENTS);
     if (r < 0) {
         counters_add(counters, COUNTER_FILES_DAMAGED, 1);
         log_warning("%s is a damaged ELF file, so its functions may have no names (install or build it again)", path);
@@ -68,6 +72,10 @@ bool survey_is_damaged(const Survey *survey) {
     return survey->is_damaged;
 }
 
+bool survey_is_loaded(const Survey *survey) {
+    return survey->is_loaded;
+}
+
 size_t survey_size_bytes(const Survey *survey) {
     return sizeof *survey + cfi_size_bytes(survey->eh_frame) + cfi_size_bytes(survey->debug_frame) +
            symbols_size_bytes(survey->symbols[0]) + symbols_size_bytes(survey->symbols[1]) +
@@ -93,18 +101,24 @@ static void load_stripped_parts(Survey *survey, const Access *access) {
         survey->debug_frame = cfi_load_debug_frame(&debug, fd);
 }
 
-static void load(Survey *survey, const Access *access) {
+static void load_own_tables(Survey *survey, int fd) {
     const Image *image = &survey->image;
 
-    survey->is_loaded = true;
-    if (!image->is_native)
-        return;
-    survey->eh_frame = cfi_load_eh_frame(image, access->fd);
-    survey->go = go_table_load(image, access->fd);
+    survey->has_own_tables = true;
+    survey->eh_frame = cfi_load_eh_frame(image, fd);
+    survey->go = go_table_load(image, fd);
     if (!survey->go)
-        survey->debug_frame = cfi_load_debug_frame(image, access->fd);
-    survey->symbols[0] = symbols_load(image, access->fd, SECTION_SYMTAB, false);
-    if (!survey->symbols[0])
+        survey->debug_frame = cfi_load_debug_frame(image, fd);
+    survey->symbols[0] = symbols_load(image, fd, SECTION_SYMTAB, false);
+}
+
+static void load(Survey *survey, const Access *access) {
+    if (survey->image.is_native && !survey->has_own_tables)
+        load_own_tables(survey, access->fd);
+    bool is_stripped = survey->image.is_native && !survey->symbols[0];
+    /* Without descriptors, a debug file would seem not to be there. */
+    survey->is_loaded = !is_stripped || headroom_is_enough();
+    if (is_stripped && survey->is_loaded)
         load_stripped_parts(survey, access);
 }
 

@@ -36,6 +36,9 @@ Module *survey_module(const Survey *survey);
 bool survey_is_damaged(const Survey *survey);
 size_t survey_size_bytes(const Survey *survey);
 
+/* Until it is, a later look at a place may find out more. */
+bool survey_is_loaded(const Survey *survey);
+
 /*
  * The caller owns the frame. `full` is set for a RULE_FULL. With a negative `access->fd`, the place is named by its
  * offset.

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "clock.h"
 #include "descriptor.h"
 
 enum {
@@ -32,7 +31,7 @@ static int open_by_path(const char *root, const Event *map, bool needs_device) {
 
     if (!has_inode(fd, map, &status) || (needs_device && status.st_dev != map->device))
         return -ENOENT;
-    return clock_to_ns(status.st_ctim) <= map->time_ns + clock_wall_offset_ns() ? g_steal_fd(&fd) : -ENOENT;
+    return descriptor_predates(&status, map->time_ns) ? g_steal_fd(&fd) : -ENOENT;
 }
 
 /* A loader maps a whole file and then cuts the mapping up, so its range may be gone. */

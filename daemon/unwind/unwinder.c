@@ -175,7 +175,7 @@ static Step step_once(const Unwinder *unwinder, const Runtimes *runtimes, Walk *
     }
     if (r < 0) {
         stack_push(walk->stack, unwinder->unknown);
-        return mapping ? STEP_STALLED : STEP_UNMAPPED;
+        return !mapping ? STEP_UNMAPPED : r == -ESTALE ? STEP_REWRITTEN : STEP_STALLED;
     }
     stack_push(walk->stack,
                site.rule.flags & RULE_UNNAMED ? name_code(runtimes, walk, address, site.frame) : site.frame);

@@ -19,6 +19,8 @@ Walk walk_begin(const struct record *record, const uint8_t *bytes, Process *proc
 int walk_find_site(Walk *walk, const Mapping *mapping, uint64_t address, Arrival arrival, Site *site, FullRule *full) {
     if (!mapping->file)
         return mapping->unopened ? -ENOENT : -ENOEXEC;
+    if (!binary_predates(mapping->file->binary, walk->record->time_ns))
+        return -ESTALE;
     Access access = process_access(walk->process, mapping->file);
     return binary_site(mapping->file->binary, &access, address - mapping->bias, arrival, walk->stack, site, full);
 }

@@ -11,6 +11,7 @@
     X(BAD_RETURN, "bad return address") \
     X(UNMAPPED, "unmapped code") \
     X(UNOPENED, "file out of reach") \
+    X(REWRITTEN, "file rewritten") \
     X(OFF_STACK, "stack not readable") \
     X(STACK_CUT, "stack too large") \
     X(STACK_DROPPED, "stack dropped") \
@@ -81,7 +82,8 @@ static inline const Mapping *walk_find_mapping(Walk *walk, uint64_t address) {
     return walk->mapping;
 }
 
-/* As binary_site, and fails with -ENOENT if the file could not be opened. */
+/* As binary_site, and fails with -ENOENT if the file could not be opened, and -ESTALE if it is newer than the sample.
+ */
 int walk_find_site(Walk *walk, const Mapping *mapping, uint64_t address, Arrival arrival, Site *site, FullRule *full);
 
 /* Whether a call can return to an address. In JIT code, any can. */

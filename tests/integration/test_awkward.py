@@ -7,6 +7,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import time
 
 import pytest
 from support.health import (
@@ -56,6 +57,19 @@ def test_binary_that_changes_before_its_samples_are_unwound(rig, change, was_rea
     check_a_bystander(rig)
     profile = rig.record("--pid", target.pid)
     assert "forged" not in profile.names() and profile.weight() > 0.08e9 * (1 + was_read)
+
+
+@full
+@pytest.mark.parametrize("copy", [shutil.copyfile, shutil.copy2], ids=["written", "backdated"])
+def test_binary_that_is_rewritten_before_it_is_opened(rig, copy):
+    path, other = shutil.copy(build("awkward.c"), rig.directory / "program"), build("awkward.c", "-Dleaf=forged")
+    with stopped(rig.daemon):
+        target = Awkward(rig, "plain", 0.1, [LOADER, path]).work()
+        target.child.send_signal(signal.SIGSTOP)
+        time.sleep(0.05)  # files are dated by a coarse clock
+        copy(other, path)
+    profile = rig.record("--pid", target.pid)
+    assert "forged" not in profile.names() and profile.share_of("[incomplete: file rewritten]") > 0.8
 
 
 @full

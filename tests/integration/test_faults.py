@@ -4,7 +4,9 @@ import contextlib
 import json
 import os
 import resource
+import shutil
 import subprocess
+import time
 
 import pytest
 from support.health import Awkward, check_a_bystander, check_memory, check_the_books, cpu_seconds_of, stopped
@@ -70,6 +72,20 @@ def test_no_descriptors_left(idle_rig):
     secret.work()
     assert secret.pid not in {sample.labels["pid"] for sample in rig.record().samples}
     check_the_books(rig)
+
+
+@full
+def test_debug_file_is_looked_for_again_with_descriptors(fast_rig):
+    rig, program = fast_rig, shutil.copy(build("awkward.c"), fast_rig.directory / "program")
+    run("objcopy", "--only-keep-debug", program, symbols := rig.directory / "symbols")
+    run("objcopy", "--strip-all", f"--add-gnu-debuglink={symbols}", program)
+    target = Awkward(rig, "plain", 0.2, [program])
+    wait_for(lambda: str(program) in rig.open_files())
+    with without_descriptors(rig):
+        target.work()
+        time.sleep(0.5)
+    assert rig.record("--pid", target.pid).share_of("leaf") < 0.1
+    assert rig.record("--pid", target.work().pid).share_of("main", "leaf") > 0.3
 
 
 @full
