@@ -8,7 +8,7 @@
 #include "process.h"
 
 enum {
-    VM_BLOCK_BYTES = 512,
+    VM_BLOCK_BYTES = 1024,
     N_VM_BLOCKS = 64,
 };
 
