@@ -49,8 +49,13 @@ char *descriptor_load_rest(int fd) {
     char buffer[16384];
     ssize_t n_read;
 
-    while ((n_read = read(fd, buffer, sizeof buffer)) > 0)
+    while ((n_read = read(fd, buffer, sizeof buffer)) > 0) {
+        if (text->len + n_read > MAX_TEXT_BYTES) {
+            errno = EFBIG;
+            return NULL;
+        }
         g_string_append_len(text, buffer, n_read);
+    }
     return n_read < 0 ? NULL : g_string_free(g_steal_pointer(&text), FALSE);
 }
 

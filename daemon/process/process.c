@@ -94,7 +94,8 @@ static Mapping make_mapping(Process *process, GArray *known, const Event *map) {
     } else if (same && same->inode == map->inode && same->file) {
         mapping.file = file_ref(same->file);
     } else if (!(mapping.file = open_file(process, map))) {
-        mapping.unopened = module_new(map->path, NULL, true);
+        /* Nothing limits how many of these there are, as descriptors do for the others. */
+        mapping.unopened = module_new(strlen(map->path) > NAME_MAX ? basename(map->path) : map->path, NULL, true);
         plan_retry(process);
     }
     return mapping;

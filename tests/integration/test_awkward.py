@@ -242,6 +242,16 @@ def test_more_files_than_the_daemon_has_descriptors(rig):
 
 
 @full
+def test_many_files_with_long_paths(rig, figure):
+    resource.prlimit(rig.daemon.pid, resource.RLIMIT_NOFILE, (1024, 1024))
+    (deep := rig.directory.joinpath(*["d" * 250] * 15)).mkdir(parents=True)
+    target = Awkward(rig, "paths", 40000, cwd=deep).work()
+    check_a_bystander(rig)
+    assert rig.record("--pid", target.pid).share(lambda s: s.is_complete and "main" in s.stack) > 0.9
+    check_memory(rig, figure, 100)
+
+
+@full
 def test_half_a_million_functions(rig, figure):
     source, n_functions = rig.directory / "many.s", 500000
     function = ".type f{0},@function\nf{0}: .cfi_startproc\nmov $300,%eax\n1: dec %eax\njnz 1b\nret\n.cfi_endproc\n"

@@ -4,6 +4,7 @@
  */
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -165,16 +166,25 @@ static void mode_heirs(void) {
 }
 
 /* Mappings, each of a file of its own. */
-static void mode_files(void) {
+static void map_files(bool has_paths) {
     for (long i = 0; i < (long)amount; i++) {
-        int fd = memfd_create("code", 0);
+        int fd = has_paths ? open(".", O_TMPFILE | O_RDWR, 0600) : memfd_create("code", 0);
 
         if (mmap(NULL, PAGE_BYTES, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0) == MAP_FAILED)
             abort();
         close(fd);
-        if (i % 50 == 0)
+        if (i % (has_paths ? 10 : 50) == 0)
             leaf(0.001);
     }
+}
+
+static void mode_files(void) {
+    map_files(false);
+}
+
+/* The same in its working directory. */
+static void mode_paths(void) {
+    map_files(true);
 }
 
 /* Mappings, all of its own program. */
@@ -194,7 +204,7 @@ int main(int argc, char **argv) {
                  {"nowhere", mode_nowhere}, {"wander", mode_wander}, {"forks", mode_forks},
                  {"threads", mode_threads}, {"crowd", mode_crowd},   {"rising", mode_rising},
                  {"falling", mode_falling}, {"heirs", mode_heirs},   {"files", mode_files},
-                 {"itself", mode_itself}};
+                 {"itself", mode_itself},   {"paths", mode_paths}};
 
     amount = number_argument(argc, argv, 2);
     setlinebuf(stdout);
