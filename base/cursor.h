@@ -72,10 +72,6 @@ static inline uint8_t cursor_u8(Cursor *cursor) {
     return cursor_unsigned(cursor, 1);
 }
 
-static inline uint16_t cursor_u16(Cursor *cursor) {
-    return cursor_unsigned(cursor, 2);
-}
-
 static inline uint32_t cursor_u32(Cursor *cursor) {
     return cursor_unsigned(cursor, 4);
 }
