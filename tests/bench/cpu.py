@@ -68,6 +68,10 @@ def opentelemetry(turn):
     return Result(interrupt, process, sum(is_complete for _, is_complete in samples) / max(due, len(samples)))
 
 
+def least_cost_of(*command):
+    return min((cost_of(*command) for _ in range(3)), key=lambda cost: cost.cpu)
+
+
 def perf(turn):
     """With the most stack that it can copy. Naming is done by `perf script`, less what that takes to start."""
     data = turn.rig.directory / "perf.data"
@@ -78,7 +82,7 @@ def perf(turn):
         time.sleep(0.5)
         _, interrupt, process = measure(turn, record.pid, lambda: time.sleep(SHORT_SECONDS[turn.frequency]))
         record.send_signal(signal.SIGINT)
-    naming, start = cost_of(*script), cost_of(*script, "--max-stack", 1)
+    naming, start = (least_cost_of(*script, *more) for more in ([], ["--max-stack", 1]))
     stacks = [stack for stack in naming.output.split("\n\n") if stack.strip()]
     complete = sum(bool(NATIVE_ROOTS.search(stack)) and "[unknown]\n" * 4 not in stack for stack in stacks)
     data.unlink()

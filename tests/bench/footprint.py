@@ -100,5 +100,5 @@ def rows():
     milliseconds, added = zip(*(first_sight() for _ in rounds))
     yield row("First sight of libLLVM", Spread(milliseconds), "ms of CPU")
     yield row("The same", Spread(added), "MB")
-    yield row("An idle machine", idle_percent(), "% of a core")
+    yield row("An idle machine", Spread(idle_percent() for _ in rounds), "% of a core")
     yield from busy_rows()
