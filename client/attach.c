@@ -1,14 +1,18 @@
 #include "attach.h"
 
+#include <glob.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "clock.h"
 #include "descriptor.h"
 #include "framing.h"
+#include "input.h"
 #include "message.h"
+#include "patience.h"
 #include "proc_status.h"
 
 #define SOCKET_NAME ".java_pid%ld"
@@ -17,6 +21,7 @@ enum {
     RETRY_MS = 10,
     MAX_WAIT_MS = 10000,
     MAX_OUTPUT_BYTES = 256 << 20,
+    MAX_FRUITLESS_PATIENCES = 20, /* a full collection of a huge heap takes minutes */
 };
 
 int attach_open(Attachment *attachment, pid_t pid) {
@@ -53,6 +58,8 @@ static int connect_to_listener(const Attachment *attachment) {
     if (path_fd < 0 || fstat(path_fd, &status) < 0 || !S_ISSOCK(status.st_mode))
         return -ENOENT;
     scoped_fd fd = framing_connect(path);
+    if (fd == -EAGAIN)
+        return fd;
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     return peer.pid == attachment->pid ? g_steal_fd(&fd) : -ENOENT;
 }
@@ -105,31 +112,91 @@ static int connect_as_owner(const Attachment *attachment) {
     if (setegid(attachment->gid) < 0 || seteuid(attachment->uid) < 0)
         return message_fail(-EPERM, "process %d is another user's (run profctl with sudo)", attachment->pid);
     int fd = connect_to_listener(attachment);
-    if (fd < 0)
+    if (fd == -EAGAIN)
+        message_print("process %d does not answer, and has too many requests waiting (is it stopped or frozen?)",
+                      attachment->pid);
+    else if (fd < 0)
         fd = summon_listener(attachment);
     if (seteuid(own_uid) < 0 || setegid(own_gid) < 0)
         abort();
     return fd;
 }
 
+static uint64_t read_cpu_ns(pid_t pid) {
+    clockid_t clock;
+    struct timespec time;
+
+    return clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &time) == 0 ? clock_to_ns(time) : 0;
+}
+
+static uint64_t sum_sizes(const char *pattern) {
+    uint64_t size_bytes = 0;
+    struct stat status;
+    glob_t found;
+
+    if (!pattern || glob(pattern, GLOB_NOSORT, NULL, &found) != 0)
+        return 0;
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        size_bytes += lstat(found.gl_pathv[i], &status) == 0 ? status.st_size : 0;
+    globfree(&found);
+    return size_bytes;
+}
+
+/* A JVM says nothing until it has finished. One that is alive always takes some CPU time, if only for its timers. */
+static int await_answer(pid_t pid, int fd, const char *products) {
+    uint64_t most_bytes = 0;
+
+    for (int n_fruitless = 0; n_fruitless < MAX_FRUITLESS_PATIENCES;) {
+        uint64_t cpu_ns = read_cpu_ns(pid);
+
+        if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){fd, POLLIN, 0}, 1, patience_ms())) > 0)
+            return 0;
+        if (read_cpu_ns(pid) == cpu_ns)
+            return message_fail(
+                -ETIMEDOUT,
+                "process %d does not answer: it has not run for %g s (is it stopped or frozen? " PATIENCE_VARIABLE
+                " sets that limit)",
+                pid, patience_ms() / 1e3);
+        uint64_t size_bytes = sum_sizes(products);
+        n_fruitless = size_bytes > most_bytes ? 0 : n_fruitless + 1;
+        most_bytes = MAX(most_bytes, size_bytes);
+    }
+    return message_fail(-ETIMEDOUT,
+                        "process %d runs, but has not answered within the limit of %g s (`profctl threads` shows "
+                        "what it does; for longer, raise " PATIENCE_VARIABLE ")",
+                        pid, MAX_FRUITLESS_PATIENCES * (patience_ms() / 1e3));
+}
+
+static int read_answer(pid_t pid, int fd, char **ret_output) {
+    g_autoptr(GString) text = NULL;
+
+    patience_apply(fd);
+    int r = input_read(fd, MAX_OUTPUT_BYTES, &text);
+    if (r == -EFBIG)
+        return message_fail(r, "the answer of process %d is larger than the limit of %d MB", pid,
+                            MAX_OUTPUT_BYTES >> 20);
+    if (r == -EAGAIN)
+        return message_fail(-ETIMEDOUT, "process %d does not answer: it broke off for %g s (is it stopped or frozen?)",
+                            pid, patience_ms() / 1e3);
+    if (r < 0 || !text->len)
+        return message_fail(-EREMOTEIO, "process %d hung up", pid);
+    if (!g_str_has_prefix(text->str, "0\n"))
+        return message_fail(-EREMOTEIO, "process %d refused: %.500s", pid, g_strchomp(text->str));
+    *ret_output = g_strdup(text->str + strlen("0\n"));
+    return 0;
+}
+
 int attach_run(const Attachment *attachment, const char *operation, const char *first, const char *second,
-               char **ret_output) {
+               const char *products, char **ret_output) {
     const char *const words[] = {"1", operation, first, second, ""}; /* the protocol's version comes first */
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) request = g_string_new(NULL);
     scoped_fd fd = connect_as_owner(attachment);
-    char buffer[16384];
 
     if (fd < 0)
         return fd;
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
-        g_string_append_len(text, words[i], (gssize)strlen(words[i]) + 1);
-    send(fd, text->str, text->len, MSG_NOSIGNAL);
-    g_string_truncate(text, 0);
-    for (ssize_t n_read; text->len < MAX_OUTPUT_BYTES && (n_read = read(fd, buffer, sizeof buffer)) > 0;)
-        g_string_append_len(text, buffer, n_read);
-    if (!g_str_has_prefix(text->str, "0\n"))
-        return message_fail(-EREMOTEIO, "process %d %s%.500s", attachment->pid, text->len ? "refused: " : "hung up",
-                            g_strchomp(text->str));
-    *ret_output = g_strdup(text->str + strlen("0\n"));
-    return 0;
+        g_string_append_len(request, words[i], (gssize)strlen(words[i]) + 1);
+    send(fd, request->str, request->len, MSG_NOSIGNAL);
+    int r = await_answer(attachment->pid, fd, products);
+    return r < 0 ? r : read_answer(attachment->pid, fd, ret_output);
 }

@@ -26,6 +26,10 @@ int attach_open(Attachment *attachment, pid_t pid);
 void attach_close(Attachment *attachment);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Attachment, attach_close)
 
-/* Runs one of the mechanism's operations, with two arguments, and gives its output. */
+/*
+ * Runs one of the mechanism's operations, with two arguments, and gives its output. It fails with -ETIMEDOUT if the JVM
+ * does not run at all, or works for very long with nothing to show. Files that match the pattern `products`, which may
+ * be NULL, show that it gets on while they grow.
+ */
 int attach_run(const Attachment *attachment, const char *operation, const char *first, const char *second,
-               char **ret_output);
+               const char *products, char **ret_output);

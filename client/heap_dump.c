@@ -21,12 +21,16 @@ static bool is_same_file(int a_fd, int b_fd) {
 static int dump_into(const Attachment *attachment, const char *directory, int directory_fd, const char *name,
                      char **ret_output) {
     g_autofree char *path = g_build_filename(directory, name, NULL);
+    /* Several threads each write a part, whose name begins with the dump's. */
+    g_autofree char *products = g_strdup_printf("/proc/self/fd/%d/%s*", directory_fd, name);
 
     g_clear_pointer(ret_output, g_free);
-    int r = attach_run(attachment, "dumpheap", path, "-live", ret_output);
+    int r = attach_run(attachment, "dumpheap", path, "-live", products, ret_output);
     if (r >= 0 && strstr(*ret_output, "Heap dump file created"))
         return 0;
     unlinkat(directory_fd, name, 0);
+    if (r == -ETIMEDOUT)
+        message_print("it may yet write the dump, as %s (remove that then)", path);
     return r < 0 ? r : -ENOENT;
 }
 

@@ -1,10 +1,15 @@
 #include "histogram.h"
 
 #include "amount.h"
+#include "input.h"
 #include "java_name.h"
 #include "message.h"
 #include "output.h"
 #include "sorted.h"
+
+enum {
+    MAX_BASELINE_BYTES = 64 << 20 /* about half a million classes */
+};
 
 static const Column COLUMNS[] = {
     {"bytes_change", "+BYTES", "bytes"},
@@ -49,7 +54,7 @@ int histogram_take(const Attachment *attachment, json_t **ret) {
     g_autoptr(GMatchInfo) match = NULL;
     g_autofree char *output = NULL;
 
-    int r = attach_run(attachment, "inspectheap", "-live", "", &output);
+    int r = attach_run(attachment, "inspectheap", "-live", "", NULL, &output);
     if (r < 0)
         return r;
     for (g_regex_match(shape, output, 0, &match); g_match_info_matches(match); g_match_info_next(match, NULL)) {
@@ -70,12 +75,12 @@ int histogram_take(const Attachment *attachment, json_t **ret) {
 }
 
 int histogram_load(const char *path, json_t **ret) {
-    g_autoptr(GError) error = NULL;
-    g_autofree char *text = NULL;
+    g_autoptr(GString) text = NULL;
 
-    if (!g_file_get_contents(path, &text, NULL, &error))
-        return message_fail(-ENOENT, "cannot read the baseline: %s", error->message);
-    g_autoptr(json_t) histogram = json_loads(text + strcspn(text, "{"), 0, NULL);
+    int r = input_load(path, "the baseline", MAX_BASELINE_BYTES, &text);
+    if (r < 0)
+        return r;
+    g_autoptr(json_t) histogram = json_loads(text->str + strcspn(text->str, "{"), 0, NULL);
     const json_t *rows = json_object_get(histogram, "rows");
     bool is_valid = json_is_array(rows);
     for (size_t i = 0; i < json_array_size(rows); i++)

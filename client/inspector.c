@@ -1,15 +1,17 @@
 #include "inspector.h"
 
-#include <stdio.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "companion.h"
 #include "descriptor.h"
+#include "input.h"
 #include "message.h"
 
 enum {
-    MAX_PIDS = 4
+    MAX_PIDS = 4,
+    MAX_ANSWER_BYTES = 256 << 20,
 };
 
 json_t *inspector_ask(json_t *question, const char *subject) {
@@ -28,9 +30,16 @@ json_t *inspector_ask(json_t *question, const char *subject) {
         message_print("cannot read %s: %s", subject, error ? error->message : g_strerror(errno));
         return NULL;
     }
-    g_autofree char *output = descriptor_load_rest(output_fd);
+    g_autoptr(GString) output = NULL;
+    int r = input_read(output_fd, MAX_ANSWER_BYTES, &output);
+    if (r < 0)
+        kill(pid, SIGKILL);
     waitpid(pid, NULL, 0);
-    g_autoptr(json_t) answer = json_loads(output, 0, NULL);
+    if (r == -EFBIG) {
+        message_print("cannot read %s: the result is larger than the limit of %d MB", subject, MAX_ANSWER_BYTES >> 20);
+        return NULL;
+    }
+    g_autoptr(json_t) answer = r < 0 ? NULL : json_loads(output->str, 0, NULL);
     if (answer && !json_object_get(answer, "fault"))
         return g_steal_pointer(&answer);
     message_print("cannot read %s: %s", subject,

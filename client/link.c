@@ -1,18 +1,23 @@
 #include "link.h"
 
+#include <poll.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "clock.h"
 #include "companion.h"
 #include "descriptor.h"
 #include "message.h"
+#include "patience.h"
 #include "proc_status.h"
 
 #define UNREADABLE "cannot read the daemon's answer (is that profd's socket, and of this version?)"
 
 enum {
     PRIVATE_FD = 3,
-    PATIENCE_SECONDS = 60,
+    BRIEF_PATIENCES = 2,
+    MAX_STATE_BYTES = 256 << 20, /* of an answer about a process */
 };
 
 static bool is_absent(int error) {
@@ -22,23 +27,29 @@ static bool is_absent(int error) {
 static int explain(int error, const Question *question, const char *remedy) {
     if (is_absent(error))
         return message_fail(error, "no daemon answers at %s (%s)", question->socket, remedy);
+    if (error == -EAGAIN)
+        return message_fail(-ETIMEDOUT,
+                            "the daemon does not answer, and has too many clients waiting (is it stopped or frozen?)");
     return message_fail(error, "cannot reach the daemon at %s: %s%s", question->socket, g_strerror(-error),
                         error == -EACCES ? " (run profctl with sudo)" : "");
 }
 
+static void adopt(Link *link, int fd, const char *socket) {
+    link->fd = fd;
+    link->socket = socket;
+    patience_apply(fd);
+}
+
 int link_open(Link *link, const Question *question) {
-    link->fd = framing_connect(question->socket);
+    adopt(link, framing_connect(question->socket), question->socket);
     return link->fd >= 0
                ? 0
                : explain(link->fd, question, "start profd, or profile without it: sudo profctl top --seconds 5");
 }
 
 int link_open_briefly(Link *link, const char *socket) {
-    int r = link_open(link, &(Question){.socket = (char *)socket});
-
-    if (r >= 0)
-        setsockopt(link->fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){PATIENCE_SECONDS}, sizeof(struct timeval));
-    return r;
+    link->max_wait_ms = (int64_t)BRIEF_PATIENCES * patience_ms();
+    return link_open(link, &(Question){.socket = (char *)socket});
 }
 
 static int add_scope(GPtrArray *arguments, const Question *question, pid_t only_pid) {
@@ -83,7 +94,7 @@ static int start_private(Link *link, const Question *question, pid_t only_pid) {
         return r;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds) < 0)
         return message_fail(-errno, "cannot start a private daemon: %s", g_strerror(errno));
-    link->fd = fds[0];
+    adopt(link, fds[0], NULL);
     scoped_fd far_fd = fds[1];
     if (!g_spawn_async_with_pipes_and_fds(NULL, (const char *const *)arguments->pdata, NULL,
                                           G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL, leave_process_group,
@@ -94,10 +105,19 @@ static int start_private(Link *link, const Question *question, pid_t only_pid) {
 }
 
 int link_open_any(Link *link, const Question *question, pid_t only_pid) {
-    link->fd = framing_connect(question->socket);
+    adopt(link, framing_connect(question->socket), question->socket);
     if (is_absent(link->fd) && geteuid() == 0)
         return start_private(link, question, only_pid);
     return link->fd >= 0 ? 0 : explain(link->fd, question, "start profd, or run this with sudo to profile without it");
+}
+
+/* It ends when its connection does, unless it is stopped. */
+static void reap_private(pid_t pid) {
+    int status = 0;
+
+    waitpid(pid, &status, WUNTRACED);
+    if (WIFSTOPPED(status) && kill(pid, SIGKILL) == 0)
+        waitpid(pid, NULL, 0);
 }
 
 void link_close(Link *link) {
@@ -105,24 +125,81 @@ void link_close(Link *link) {
     g_clear_pointer(&link->parts, g_byte_array_unref);
     g_clear_pointer(&link->next, framing_free);
     if (link->private_pid)
-        waitpid(link->private_pid, NULL, 0);
+        reap_private(link->private_pid);
     link->private_pid = 0;
 }
 
 void link_send(const Link *link, Wire__Request request, int passed_fd) {
-    framing_send(link->fd, &request.base, passed_fd);
+    if (!link->fault)
+        framing_send(link->fd, &request.base, passed_fd);
+}
+
+static bool is_readable(int fd, int timeout_ms) {
+    return TEMP_FAILURE_RETRY(poll(&(struct pollfd){fd, POLLIN, 0}, 1, timeout_ms)) > 0;
+}
+
+static bool is_stopped(pid_t child_pid) {
+    siginfo_t event = {0};
+
+    return waitid(P_PID, child_pid, &event, WSTOPPED | WNOHANG | WNOWAIT) == 0 && event.si_pid;
+}
+
+/* A daemon that runs hangs up on a client that has nothing to say. */
+static bool shows_life(const Link *link, int timeout_ms) {
+    if (!link->socket)
+        return is_readable(link->fd, timeout_ms) || !is_stopped(link->private_pid);
+    scoped_fd fd = framing_connect(link->socket);
+    shutdown(fd, SHUT_WR);
+    return TEMP_FAILURE_RETRY(poll((struct pollfd[]){{link->fd, POLLIN, 0}, {fd, POLLIN, 0}}, 2, timeout_ms)) > 0;
+}
+
+static int fail_for_silence(void) {
+    return message_fail(
+        -ETIMEDOUT,
+        "the daemon does not answer: it gave no sign of life for %g s (is it stopped or frozen? " PATIENCE_VARIABLE
+        " sets that limit)",
+        patience_ms() / 1e3);
+}
+
+static int await_message(const Link *link) {
+    uint64_t start_ns = clock_now_ns();
+    int half_ms = patience_ms() / 2;
+
+    while (!is_readable(link->fd, half_ms)) {
+        if (link->max_wait_ms && clock_now_ns() - start_ns >= link->max_wait_ms * NS_PER_MS)
+            return message_fail(
+                -ETIMEDOUT,
+                "the daemon runs, but has not answered within the limit of %g s (for longer, raise " PATIENCE_VARIABLE
+                ")",
+                (double)link->max_wait_ms / 1e3);
+        if (!shows_life(link, half_ms))
+            return fail_for_silence();
+    }
+    return 0;
+}
+
+static int receive_message(const Link *link, Wire__Response **ret) {
+    int r = await_message(link);
+    if (r < 0)
+        return r;
+    r = framing_receive(link->fd, &wire__response__descriptor, link->max_bytes ? link->max_bytes : MAX_RESPONSE_BYTES,
+                        ret, NULL);
+    if (r == -ENOTCONN || r == -ECONNRESET)
+        return message_fail(r, "%s",
+                            link->private_pid ? "the private daemon has ended" : "the daemon hung up (see its log)");
+    if (r == -EMSGSIZE && link->max_bytes)
+        return message_fail(-EFBIG, "the answer about that process is larger than the limit of %zu MB",
+                            link->max_bytes >> 20);
+    return r == -EAGAIN ? fail_for_silence() : r < 0 ? message_fail(r, UNREADABLE) : 0;
 }
 
 /* Returns 0 if it was only a part of a profile. */
 static int receive_one(Link *link, Wire__Response **ret) {
     g_autoptr(Wire__Response) response = NULL;
 
-    int r = framing_receive(link->fd, &wire__response__descriptor, MAX_RESPONSE_BYTES, &response, NULL);
-    if (r == -ENOTCONN || r == -ECONNRESET)
-        return message_fail(r, "%s",
-                            link->private_pid ? "the private daemon has ended" : "the daemon hung up (see its log)");
+    int r = receive_message(link, &response);
     if (r < 0)
-        return message_fail(r, UNREADABLE);
+        return r;
     bool is_part = response->body_case == WIRE__RESPONSE__BODY_PART;
     if (is_part || (link->parts && response->body_case == WIRE__RESPONSE__BODY_PROFILE)) {
         link->parts = link->parts ? link->parts : g_byte_array_new();
@@ -144,7 +221,10 @@ static int receive_one(Link *link, Wire__Response **ret) {
 }
 
 int link_poll(Link *link) {
-    return link->next ? 1 : receive_one(link, &link->next);
+    int r = link->fault ? link->fault : link->next ? 1 : receive_one(link, &link->next);
+
+    link->fault = MIN(r, 0);
+    return r;
 }
 
 int link_receive(Link *link, Wire__Response__BodyCase expected, Wire__Response **ret) {
@@ -179,6 +259,15 @@ int link_receive_profile(Link *link, Profile **ret) {
 }
 
 int link_ask(Link *link, Wire__Request request, Wire__Response__BodyCase expected, Wire__Response **ret) {
+    int64_t usual_wait_ms = link->max_wait_ms;
+
+    if (expected == WIRE__RESPONSE__BODY_JVM || expected == WIRE__RESPONSE__BODY_THREADS) {
+        link->max_wait_ms = (int64_t)BRIEF_PATIENCES * patience_ms();
+        link->max_bytes = MAX_STATE_BYTES;
+    }
     link_send(link, request, -1);
-    return link_receive(link, expected, ret);
+    int r = link_receive(link, expected, ret);
+    link->max_wait_ms = usual_wait_ms;
+    link->max_bytes = 0;
+    return r;
 }

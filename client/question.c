@@ -8,6 +8,7 @@
 #include "duration.h"
 #include "message.h"
 #include "moment.h"
+#include "patience.h"
 
 enum {
     DEFAULT_BUDGET_PERCENT = 10
@@ -255,7 +256,9 @@ int question_parse(char **argv, const char *summary, Asks asks, const GOptionEnt
         question->socket = g_strdup(path && *path ? path : DEFAULT_SOCKET_PATH);
     }
 
-    int r = read_when(&texts, question);
+    int r = patience_check();
+    if (r >= 0)
+        r = read_when(&texts, question);
     if (r >= 0)
         r = read_kind(texts.kind, question);
     if (r >= 0)

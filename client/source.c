@@ -17,6 +17,7 @@ enum {
     COMMAND_FREQUENCY_HZ = 499, /* so that a command of a second or two shows something */
     DEFAULT_PROBING_SECONDS = 10,
     PROGRESS_INTERVAL_MS = 100,
+    GRACE_SECONDS = 2, /* after a recording's end, in which the daemon's own clock ends it */
 };
 
 /* Lines come first, since the sieve also goes by inlined functions. */
@@ -44,16 +45,17 @@ int source_query(Source *source, const Wire__Query *query) {
     return receive_profile(source);
 }
 
-/* Until the daemon answers, the command ends or a signal comes. */
+/* Until the daemon answers, the command ends, a signal comes or the end is overdue. */
 static int wait_for_end(Source *source, uint64_t duration_ns, int signal_fd) {
     struct pollfd events[] = {{source->link.fd, POLLIN, 0}, {source->child.pidfd, POLLIN, 0}, {signal_fd, POLLIN, 0}};
     bool has_bar = !source->child.pid;
     uint64_t start_ns = clock_now_ns();
+    uint64_t overdue_ns = duration_ns ? start_ns + duration_ns + GRACE_SECONDS * NS_PER_SECOND : UINT64_MAX;
     struct signalfd_siginfo caught;
     int r = 0;
 
-    while (!r && !events[1].revents && !events[2].revents) {
-        if (poll(events, G_N_ELEMENTS(events), has_bar ? PROGRESS_INTERVAL_MS : -1) > 0 && events[0].revents)
+    while (!r && !events[1].revents && !events[2].revents && clock_now_ns() < overdue_ns) {
+        if (poll(events, G_N_ELEMENTS(events), duration_ns ? PROGRESS_INTERVAL_MS : -1) > 0 && events[0].revents)
             r = link_poll(&source->link);
         else if (has_bar)
             progress_show(clock_now_ns() - start_ns, duration_ns);

@@ -12,11 +12,13 @@ typedef union {
 
 int framing_connect(const char *path) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    scoped_fd fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    scoped_fd fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
     if (g_strlcpy(address.sun_path, path, sizeof address.sun_path) >= sizeof address.sun_path)
         return -ENAMETOOLONG;
-    return fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0 ? -errno : g_steal_fd(&fd);
+    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0 || fcntl(fd, F_SETFL, 0) < 0)
+        return -errno;
+    return g_steal_fd(&fd);
 }
 
 int framing_send(int fd, const ProtobufCMessage *message, int passed_fd) {

@@ -15,7 +15,7 @@ enum {
     MAX_RECORDING_SECONDS = 24 * 60 * 60,
 };
 
-/* Returns a socket that is connected to a daemon. */
+/* Returns a socket that is connected to a daemon. Fails with -EAGAIN if too many wait to be accepted. */
 int framing_connect(const char *path);
 
 /* `passed_fd` goes with the message unless it is negative. */

@@ -104,7 +104,8 @@ static int gather_live(Evidence *evidence, const Question *question) {
     char **holder = message_divert(&unheard);
     bool is_watched = !question->until_ns && begin_watch(&watch, &locks) >= 0;
     message_divert(holder);
-    int r = source_open(&evidence->main, question, question->wants_json);
+    int r = watch.link.fault == -ETIMEDOUT ? message_fail(-ETIMEDOUT, "%s", unheard)
+                                           : source_open(&evidence->main, question, question->wants_json);
     if (r < 0)
         return source_close(&watch, r);
     evidence->cpu = evidence->main.profile;
@@ -116,9 +117,13 @@ static int gather_live(Evidence *evidence, const Question *question) {
         evidence->lock = g_steal_pointer(&watch.profile);
     if (evidence->lock)
         dump_threads(evidence);
-    fetch_rest(evidence, question);
+    r = is_watched ? watch.link.fault : 0;
+    if (r >= 0)
+        fetch_rest(evidence, question);
     message_divert(holder);
-    return source_close(&watch, 0);
+    /* With evidence missing, it would find that nothing stands out. */
+    r = MIN(r, evidence->main.link.fault);
+    return source_close(&watch, r < 0 ? message_fail(r, "%s", unheard) : 0);
 }
 
 int evidence_of_file(Evidence *evidence, const Question *question, Profile *profile) {

@@ -78,7 +78,9 @@ Reply api_answer(Upstream *upstream, const Provider *provider, Memo *memo, const
         return http_refuse(MHD_HTTP_NOT_FOUND, "there is no such path");
     if (parameters_read(request, OWN_NAMES, &parameters, &reply) < 0)
         return reply;
-    G_GNUC_UNUSED g_autoptr(Turn) turn = upstream_begin_turn(upstream);
+    g_autoptr(Turn) turn = upstream_begin_turn(upstream);
+    if (!turn)
+        return upstream_refuse_turn();
     message_divert(&message);
     int r = find_reply(provider, memo, request, &parameters, view, &reply);
     message_divert(NULL);

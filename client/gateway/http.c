@@ -6,6 +6,7 @@
 
 #include "clock.h"
 #include "descriptor.h"
+#include "input.h"
 #include "listener.h"
 #include "message.h"
 #include "token.h"
@@ -15,6 +16,7 @@ enum {
     MAX_CONNECTIONS_AN_ADDRESS = 512, /* a collector has one open for each path of each service */
     MAX_PAUSE_SECONDS = 20,
     MAX_HEADER_BYTES = 32 * 1024,
+    MAX_PEM_BYTES = 1 << 20, /* several times a bundle of every public authority */
 };
 
 struct Http {
@@ -110,18 +112,25 @@ int http_check_options(const HttpOptions *options) {
                : 0;
 }
 
-static int load_pem(const char *path, char **ret) {
-    if (path && !(*ret = descriptor_load_text(AT_FDCWD, path)))
-        return message_fail(-errno, "cannot read %s: %s", path, g_strerror(errno));
-    return path && !strstr(*ret, "-----BEGIN") ? message_fail(-EBADMSG, "%s is not in PEM format", path) : 0;
+static int load_pem(const char *path, const char *noun, char **ret) {
+    g_autoptr(GString) text = NULL;
+
+    int r = path ? input_load(path, noun, MAX_PEM_BYTES, &text) : 0;
+    if (r < 0 || !path)
+        return r;
+    if (!strstr(text->str, "-----BEGIN"))
+        return message_fail(-EBADMSG, "%s is not in PEM format", path);
+    *ret = g_string_free(g_steal_pointer(&text), FALSE);
+    return 0;
 }
 
 int http_start(const HttpOptions *options, HttpHandler handler, Http **ret) {
     g_autoptr(Http) http = g_memdup2(&(Http){handler, .stop_fd = eventfd(0, EFD_CLOEXEC)}, sizeof(Http));
     g_autofree char *address = NULL;
 
-    if (load_pem(options->certificate_path, &http->certificate) < 0 || load_pem(options->key_path, &http->key) < 0 ||
-        load_pem(options->client_ca_path, &http->client_ca) < 0)
+    if (load_pem(options->certificate_path, "the certificate", &http->certificate) < 0 ||
+        load_pem(options->key_path, "the key", &http->key) < 0 ||
+        load_pem(options->client_ca_path, "the authority", &http->client_ca) < 0)
         return -EBADMSG;
     int fd = listener_open(options->listen, http->key || options->is_insecure, &address);
     if (fd < 0)

@@ -1,10 +1,11 @@
 #include "token.h"
 
 #include <gnutls/gnutls.h>
+#include <stdint.h>
 #include <sys/random.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
-#include "descriptor.h"
+#include "input.h"
 #include "message.h"
 #include "text.h"
 
@@ -31,18 +32,16 @@ static int make_file(const char *path) {
 }
 
 int token_load(const char *path, char **ret) {
-    char bytes[MAX_FILE_BYTES + 1] = "";
+    g_autoptr(GString) bytes = NULL;
 
     if (access(path, F_OK) < 0 && errno == ENOENT && make_file(path) < 0)
         return -EIO;
-    scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t size = fd < 0 ? -1 : read(fd, bytes, MAX_FILE_BYTES);
-    if (size < 0)
-        return message_fail(-errno, "cannot read the token in %s: %s", path, g_strerror(errno));
-    g_autofree char *token = g_strstrip(text_decode(bytes, size));
-    if (!*token || size == MAX_FILE_BYTES || strpbrk(token, "\r\n"))
-        return message_fail(-EBADMSG, "%s must have one line, the token, of under 4 kB (remove it to have one made)",
-                            path);
+    int r = input_load(path, "the token", MAX_FILE_BYTES, &bytes);
+    if (r < 0)
+        return r;
+    g_autofree char *token = g_strstrip(text_decode(bytes->str, bytes->len));
+    if (!*token || strpbrk(token, "\r\n"))
+        return message_fail(-EBADMSG, "%s must have one line, the token (remove it to have one made)", path);
     *ret = g_steal_pointer(&token);
     return 0;
 }

@@ -1,19 +1,21 @@
 #include "upstream.h"
 
-#include <sys/socket.h>
-
 #include "lock.h"
 #include "message.h"
+#include "patience.h"
 
 enum {
-    MAX_TURNS = 4
+    MAX_TURNS = 4,
+    TURN_PATIENCES = 2,
 };
 
 Turn *upstream_begin_turn(Upstream *upstream) {
     LOCK_SCOPE(&upstream->lock);
+    gint64 deadline_us = g_get_monotonic_time() + G_TIME_SPAN_MILLISECOND * TURN_PATIENCES * patience_ms();
 
     while (upstream->n_asking == MAX_TURNS)
-        g_cond_wait(&upstream->turn_ended, &upstream->lock);
+        if (!g_cond_wait_until(&upstream->turn_ended, &upstream->lock, deadline_us) && upstream->n_asking == MAX_TURNS)
+            return NULL;
     upstream->n_asking++;
     return upstream;
 }
@@ -32,8 +34,14 @@ Reply upstream_refuse(int error, const char *message) {
     if (error == -EINPROGRESS)
         return http_refuse(MHD_HTTP_BAD_REQUEST,
                            "that is sampled only on request, which a scrape never makes (use profctl)");
-    return http_refuse(is_of_request ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_SERVICE_UNAVAILABLE, "%s",
-                       error == -EAGAIN ? "the daemon does not answer" : message);
+    return http_refuse(is_of_request ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_SERVICE_UNAVAILABLE, "%s", message);
+}
+
+Reply upstream_refuse_turn(void) {
+    return http_refuse(MHD_HTTP_SERVICE_UNAVAILABLE,
+                       "the gateway puts %d requests to the daemon at once, and this one has waited %g s for its turn "
+                       "(try again later)",
+                       MAX_TURNS, TURN_PATIENCES * (patience_ms() / 1e3));
 }
 
 static int exchange(const Turn *turn, Wire__Request request, Wire__Response__BodyCase expected, void *ret,
@@ -41,6 +49,10 @@ static int exchange(const Turn *turn, Wire__Request request, Wire__Response__Bod
     g_auto(Link) link = LINK_CLOSED;
     g_autofree char *message = NULL;
 
+    if (!turn) {
+        *ret_refusal = upstream_refuse_turn();
+        return -EBUSY;
+    }
     message_divert(&message);
     int r = link_open_briefly(&link, turn->socket);
     if (r >= 0) {

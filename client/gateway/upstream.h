@@ -12,7 +12,8 @@ typedef struct {
     unsigned n_asking;
 } Upstream;
 
-/* A turn at asking and at working on the answer. Few have one at a time, which bounds the gateway's memory. */
+/* A turn at asking and at working on the answer. Few have one at a time, which bounds the gateway's memory. It is NULL
+ * if none came for too long, and asking then fails. */
 typedef Upstream Turn;
 Turn *upstream_begin_turn(Upstream *upstream);
 void upstream_end_turn(Turn *turn);
@@ -20,6 +21,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Turn, upstream_end_turn)
 
 /* The reply for a failure and its message. */
 Reply upstream_refuse(int error, const char *message);
+Reply upstream_refuse_turn(void);
 
 /* On failure, both give the reply for the client. */
 int upstream_ask(Turn *turn, Wire__Request request, Wire__Response__BodyCase expected, Wire__Response **ret,

@@ -58,6 +58,7 @@ int provider_fetch(const Provider *provider, const Question *question, Wire__Det
     Wire__Query query = question_query(&own);
     query.allows_nothing = true;
     int r = provider_connect(provider, &source.link);
+    source.link.max_wait_ms += own.duration_ns / (int64_t)NS_PER_MS;
     if (r >= 0 && own.duration_ns && (r = source_begin_recording(&source, -1)) >= 0)
         r = link_receive_profile(&source.link, &source.profile);
     else if (r >= 0)

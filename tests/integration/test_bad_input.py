@@ -1,18 +1,23 @@
 """Each mistake gets a message with its cause, and the daemon goes on."""
 
+import contextlib
 import ctypes
 import gzip
 import os
+import pathlib
 import shutil
 import signal
 import socket
 import struct
 import subprocess
+import threading
+import time
 
 import pytest
 from support.health import check_a_bystander
+from support.java import jdks
 from support.programs import PROFCTL, PROFD, build, run
-from support.rig import profctl, wait_for
+from support.rig import profctl, status_of, wait_for
 from support.wire import encode
 
 
@@ -159,3 +164,138 @@ def test_a_name_that_the_locale_lacks(tmp_path):
     texts = "", "samples", "count", "ma\ufffdn"
     (tmp_path / "profile").write_bytes(b"".join(map(encode, parts + [{6: text} for text in texts])))
     assert texts[3] in run(PROFCTL, "top", "-i", tmp_path / "profile", env={"LC_ALL": "C"}, timeout=10)
+
+
+@contextlib.contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
+
+
+def test_stopped_daemon(rig, monkeypatch):
+    monkeypatch.setenv("PROFD_TIMEOUT", "0.2")
+    with stopped(rig.daemon.pid):
+        for command in ["status"], ["top", "--seconds", 600], ["diagnose"], ["jvm", "--pid", 1, "--compiled"]:
+            result = rig.ask(*command)
+            assert result.returncode == 1 and result.stderr.count("no sign of life for 0.2 s") == 1
+    monkeypatch.setenv("PROFD_TIMEOUT", "soon")
+    assert "PROFD_TIMEOUT must be a number of seconds" in rig.ask("status").stderr
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("is_private", [False, True])
+def test_daemon_stopped_during_a_recording(rig, monkeypatch, is_private):
+    monkeypatch.setenv("PROFD_TIMEOUT", "0.5")
+    child = rig.spawn(build("chain.c"), 60)
+    command = [PROFCTL, "top", "--socket", f"{rig.socket}{'-absent' * is_private}", "--pid", child.pid, "--seconds", 2]
+    assert attempt(*command)[0] == 0
+    with subprocess.Popen(map(str, command), stderr=subprocess.PIPE, text=True) as client:
+        wait_for(lambda: "SigBlk:\t0000000000004003" in status_of(client.pid))
+        children = pathlib.Path(f"/proc/{client.pid}/task/{client.pid}/children").read_text()
+        with stopped(int(children) if is_private else rig.daemon.pid):
+            assert "no sign of life" in client.communicate(timeout=30)[1] and client.returncode == 1
+
+
+@contextlib.contextmanager
+def slow_daemon(path, delay, answer):
+    """It runs, but takes its time over each request."""
+
+    def serve(connection):
+        with connection, contextlib.suppress(OSError):
+            if connection.recv(1000):
+                time.sleep(delay)
+                connection.sendall(answer)
+
+    def accept():
+        with contextlib.suppress(OSError):
+            while True:
+                threading.Thread(target=serve, args=[listener.accept()[0]], daemon=True).start()
+
+    with socket.create_server(str(path), family=socket.AF_UNIX) as listener:
+        threading.Thread(target=accept, daemon=True).start()
+        yield
+        listener.shutdown(socket.SHUT_RDWR)
+
+
+@pytest.mark.parametrize(
+    "command, delay, answer, status, cause",
+    [
+        (["ps"], 1, b"\0\0\0\2\x22\0", 0, ""),
+        (["ps"], 0, b"\0\0\0\2\x22", 1, "cannot read the daemon's answer"),
+        (["jvm", "-p", 1, "--compiled"], 5, b"", 1, "has not answered within the limit of 0.6 s"),
+        (["jvm", "-p", 1, "--compiled"], 0, struct.pack(">I", 300 << 20), 1, "limit of 256 MB"),
+    ],
+    ids=["slow query", "cut short", "endless listing", "huge listing"],
+)
+def test_daemon_that_runs(tmp_path, monkeypatch, command, delay, answer, status, cause):
+    monkeypatch.setenv("PROFD_TIMEOUT", "0.3")
+    with slow_daemon(tmp_path / "s", delay, answer):
+        result = profctl(*command, "--socket", tmp_path / "s")
+    assert result.returncode == status and cause in result.stderr
+
+
+def test_stopped_jvm(rig, monkeypatch):
+    child = rig.spawn(*jdks()[0].command("Allocate", 0))
+    assert child.stdout.readline() == "ready\n"
+    assert rig.ask("jvm", "--pid", child.pid, "--histogram").returncode == 0
+    monkeypatch.setenv("PROFD_TIMEOUT", "0.5")
+    with stopped(child.pid):
+        result = rig.ask("jvm", "--pid", child.pid, "--heap-dump", rig.directory / "heap")
+    assert result.returncode == 1 and "has not run for 0.5 s" in result.stderr and "may yet write" in result.stderr
+
+
+# In a JVM's place: it takes a request to attach, and runs without ever answering, answers without end, or dumps slowly.
+LISTENER = """
+import os, socket, sys, time
+listener = socket.create_server(f"/tmp/.java_pid{os.getpid()}", family=socket.AF_UNIX)
+print(flush=True)
+connection = listener.accept()[0]
+os.unlink(listener.getsockname())
+path = connection.recv(1000).split(b"\\0")[2]
+while sys.argv[1] == "endless":
+    connection.sendall(bytes(1 << 20))
+with open(path, "wb", buffering=0) as dump:
+    for _ in range(500):
+        dump.write(b"x" * (sys.argv[1] == "slow"))
+        time.sleep(0.005)
+connection.sendall(b"0\\nHeap dump file created")
+"""
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "manner, status, cause", [("busy", 1, "limit of 2 s"), ("endless", 1, "limit of 256 MB"), ("slow", 0, "wrote")]
+)
+def test_jvm_that_runs(idle_rig, monkeypatch, manner, status, cause):
+    child = idle_rig.spawn("/usr/bin/python3", "-c", LISTENER, manner, stderr=subprocess.DEVNULL)
+    child.stdout.readline()
+    monkeypatch.setenv("PROFD_TIMEOUT", "0.1")
+    with slow_daemon(idle_rig.socket, 0, b"\0\0\0\2\x3a\0"):
+        result = idle_rig.ask("jvm", "--pid", child.pid, "--heap-dump", idle_rig.directory / "heap")
+    assert result.returncode == status and cause in result.stderr
+
+
+@pytest.mark.parametrize(
+    "arguments, limit",
+    [
+        (["jvm", "--pid", 1, "--baseline", "/dev/zero"], "64 MB"),
+        (["serve", "--token-file", "/dev/zero"], "4 kB"),
+        (["serve", "--token-file", "token", "--tls-cert", "/dev/zero", "--tls-key", "/dev/zero"], "1 MB"),
+    ],
+)
+def test_endless_file(tmp_path, arguments, limit):
+    status, message = attempt(PROFCTL, *arguments, "--socket", "absent", cwd=tmp_path)
+    assert status == 1 and f"/dev/zero: it is larger than the limit of {limit}" in message
+
+
+@pytest.mark.full
+def test_endless_inspector(rig):
+    path = rig.profile(build("chain.c", "-g"), 0.1).path
+    (rig.directory / "profd-inspect").write_text("#!/bin/sh\nexec /bin/cat /dev/zero\n")
+    (rig.directory / "profd-inspect").chmod(0o755)
+    status, message = attempt(shutil.copy(PROFCTL, rig.directory), "annotate", "leaf", "-i", path)
+    assert status == 0 and "larger than the limit of 256 MB" in message

@@ -8,6 +8,7 @@ import gzip
 import json
 import os
 import resource
+import signal
 import socket
 import ssl
 import time
@@ -290,3 +291,19 @@ def test_crowds_and_stalls_cost_nothing(gateway, figure):
     assert figure("kB grown over 480 further clients", sizes[-1] - sizes[0]) < 4000 or "sanitized" in str(
         gateway.process.args[0]
     )
+
+
+def test_stopped_daemon(rig, monkeypatch):
+    """There are far more requests than turns, and none waits for all those before it."""
+    monkeypatch.setenv("PROFD_TIMEOUT", "0.3")
+    paths = ["/api/findings", "/healthz"] + ["/debug/pprof/profile", "/metrics", "/api/profile"] * 8
+    with Gateway(rig) as gateway, concurrent.futures.ThreadPoolExecutor(len(paths)) as pool:
+        rig.daemon.send_signal(signal.SIGSTOP)
+        try:
+            replies = list(pool.map(gateway.get, paths))
+        finally:
+            rig.daemon.send_signal(signal.SIGCONT)
+        assert {reply.status for reply in replies} == {503}
+        for cause in b"no sign of life for 0.3 s", b"puts 4 requests to the daemon at once":
+            assert any(cause in reply.body for reply in replies)
+        wait_for(lambda: gateway.get("/metrics").status == 200)
