@@ -9,6 +9,8 @@
 #include "message.h"
 #include "moment.h"
 #include "patience.h"
+#include "spelling.h"
+#include "text.h"
 
 enum {
     DEFAULT_BUDGET_PERCENT = 10
@@ -126,9 +128,10 @@ static int read_when(const Texts *texts, Question *question) {
 }
 
 static int read_kind(const char *name, Question *question) {
+    g_autofree char *plain = name ? text_plain(name) : NULL;
     g_autoptr(GString) names = g_string_new(NULL);
 
-    if (!name || ((question->kind = kind_find(name)) && !question->kind->is_timeline))
+    if (!name || ((question->kind = kind_find(plain)) && !question->kind->is_timeline))
         return 0;
     for (int i = 0; !KINDS[i].is_timeline; i++)
         g_string_append_printf(names, "%s%s", i ? ", " : "", KINDS[i].name);
@@ -182,7 +185,7 @@ static int check_agreement(const Question *question) {
     return 0;
 }
 
-static void add_options(GOptionContext *context, Asks asks, Texts *texts, Question *question) {
+static void add_options(GArray *entries, Asks asks, Texts *texts, Question *question) {
     const struct {
         Asks asks;
         GOptionEntry entry;
@@ -220,7 +223,7 @@ static void add_options(GOptionContext *context, Asks asks, Texts *texts, Questi
 
     for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
         if ((asks & options[i].asks) == options[i].asks)
-            g_option_context_add_main_entries(context, (GOptionEntry[]){options[i].entry, G_OPTION_ENTRY_NULL}, NULL);
+            g_array_append_val(entries, options[i].entry);
 }
 
 int question_parse(char **argv, const char *summary, Asks asks, const GOptionEntry *own, Question *question) {
@@ -230,6 +233,7 @@ int question_parse(char **argv, const char *summary, Asks asks, const GOptionEnt
     g_autoptr(GOptionContext) context = g_option_context_new(g_strstrip(usage));
     g_autofree char *name = g_strconcat("profctl ", argv[0], NULL);
     g_autoptr(GError) error = NULL;
+    g_autoptr(GArray) entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
     g_auto(Texts) texts = {0};
     int argc = 0;
 
@@ -240,15 +244,16 @@ int question_parse(char **argv, const char *summary, Asks asks, const GOptionEnt
     question->command = argv[argc] ? argv + argc + 1 : NULL;
     g_set_prgname(name);
     g_option_context_set_summary(context, summary);
-    if (own)
-        g_option_context_add_main_entries(context, own, NULL);
-    add_options(context, asks, &texts, question);
-    if (!g_option_context_parse(context, &argc, &argv, &error))
+    for (; own && own->long_name; own++)
+        g_array_append_vals(entries, own, 1);
+    add_options(entries, asks, &texts, question);
+    g_option_context_add_main_entries(context, (GOptionEntry *)entries->data, NULL);
+    g_auto(GStrv) words = spelling_correct(argc, argv, (GOptionEntry *)entries->data);
+    if (!g_option_context_parse_strv(context, &words, &error))
         return message_usage("%s (see %s --help)", error->message, name);
-    argv[argc] = NULL;
-    question->arguments = g_strdupv(argv + 1);
-    if (argc > 1 && !question->usage)
-        return message_usage("unexpected argument '%s' (%ssee %s --help)", argv[1],
+    question->arguments = g_strdupv(words + 1);
+    if (words[1] && !question->usage)
+        return message_usage("unexpected argument '%s' (%ssee %s --help)", words[1],
                              takes_command ? "a command goes after --, and a file after -i; " : "", name);
     if (!question->socket) {
         const char *path = getenv("PROFD_SOCKET");

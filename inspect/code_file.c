@@ -63,20 +63,21 @@ static void hold_nothing(void *range) {
 }
 
 GArray *code_file_find_functions(const CodeFile *file, const json_t *offsets) {
-    GArray *functions = g_array_new(FALSE, FALSE, sizeof(Range));
+    g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(Range));
     Cfi *cfi = cfi_load_eh_frame(&file->image, file->fd);
     Symbols *symbols = symbols_load(&file->image, file->fd, SECTION_SYMTAB, false);
+    bool is_too_large = false;
     uint64_t address;
 
-    for (size_t i = 0; i < json_array_size(offsets); i++) {
+    for (size_t i = 0; i < json_array_size(offsets) && !is_too_large; i++) {
         if (!image_offset_to_address(&file->image, json_integer_value(json_array_get(offsets, i)), &address) ||
             ranges_find(functions, address))
             continue;
         Range function = find_function(file, cfi, symbols, address);
-        if (function.end - function.start <= MAX_FUNCTION_BYTES)
-            ranges_add(functions, &function, hold_nothing);
+        is_too_large = function.end - function.start > MAX_FUNCTION_BYTES;
+        ranges_add(functions, &function, hold_nothing);
     }
     symbols_free(symbols);
     cfi_free(cfi);
-    return functions;
+    return is_too_large ? NULL : g_steal_pointer(&functions);
 }

@@ -19,5 +19,5 @@ const char *code_file_open(CodeFile *file, const json_t *question);
 void code_file_close(CodeFile *file);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CodeFile, code_file_close)
 
-/* Of Range, in the file's own addresses: each function that has one of the offsets, once. */
+/* Of Range, in the file's own addresses: each function that has one of the offsets, once. NULL if one is too large. */
 GArray *code_file_find_functions(const CodeFile *file, const json_t *offsets);

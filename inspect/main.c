@@ -50,8 +50,10 @@ static json_t *find_lines(const CodeFile *file, const json_t *offsets) {
 static json_t *find_instructions(const CodeFile *file, const json_t *offsets) {
     g_autoptr(GArray) functions = code_file_find_functions(file, offsets);
     g_autoptr(json_t) starts = json_array();
-    json_t *instructions = json_array();
 
+    if (!functions)
+        return json_pack("{ss}", "fault", "the function is larger than the limit of 1 MB");
+    json_t *instructions = json_array();
     for (guint i = 0; i < functions->len; i++) {
         Range range = g_array_index(functions, Range, i);
         g_autofree uint8_t *code = g_malloc(range.end - range.start);
@@ -66,7 +68,7 @@ static json_t *find_instructions(const CodeFile *file, const json_t *offsets) {
     g_autoptr(json_t) lines = find_lines(file, starts);
     for (size_t i = 0; i < json_array_size(instructions); i++)
         json_object_set(json_array_get(instructions, i), "lines", json_array_get(lines, i));
-    return instructions;
+    return json_pack("{so}", "instructions", instructions);
 }
 
 static json_t *disassemble(const char *base64) {
@@ -75,7 +77,7 @@ static json_t *disassemble(const char *base64) {
     g_autofree uint8_t *code = g_base64_decode(base64, &size);
 
     disassembly_append(cursor_make(code, size), 0, instructions);
-    return instructions;
+    return json_pack("{so}", "instructions", instructions);
 }
 
 static json_t *answer(const json_t *question) {
@@ -87,7 +89,7 @@ static json_t *answer(const json_t *question) {
     if (fault || !give_up_privileges())
         return json_pack("{ss}", "fault", fault ? fault : "its reader cannot give up root's privileges");
     if (code || json_is_true(json_object_get(question, "with_instructions")))
-        return json_pack("{so}", "instructions", code ? disassemble(code) : find_instructions(&file, offsets));
+        return code ? disassemble(code) : find_instructions(&file, offsets);
     return json_pack("{so}", "lines", find_lines(&file, offsets));
 }
 

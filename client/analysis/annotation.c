@@ -117,7 +117,8 @@ static int compare_lines(const void *a, const void *b) {
 }
 
 static json_t *describe_file(const Annotation *annotation, const char *path, json_t *rows, char *const *directories) {
-    g_auto(GStrv) text = *path ? source_text_load(path, annotation->function, directories) : NULL;
+    const char *fault = NULL;
+    g_auto(GStrv) text = *path ? source_text_load(path, annotation->function, directories, &fault) : NULL;
     int64_t n_lines = text ? g_strv_length(text) : 0;
     g_autoptr(json_t) counted = sheet_sort_members(rows, compare_lines);
 
@@ -128,7 +129,7 @@ static json_t *describe_file(const Annotation *annotation, const char *path, jso
              text && number && near <= MIN(number + CONTEXT_LINES, n_lines); near++)
             json_object_set_new(find_row(rows, near), "text", sheet_text(text[near - 1]));
     }
-    return json_pack("{ss sb so}", "path", path, "is_found", text != NULL, "lines",
+    return json_pack("{ss sb ss* so}", "path", path, "is_found", text != NULL, "fault", fault, "lines",
                      sheet_sort_members(rows, compare_lines));
 }
 
@@ -158,11 +159,9 @@ void annotation_print_lines(const json_t *files) {
         const json_t *file = json_array_get(files, i), *lines = json_object_get(file, "lines");
         const char *path = sheet_string(file, "path");
         putchar('\n');
-        sheet_print_line("%s%s", path,
-                         !*path ? "Some of its code has no lines (build it with -g, or install its debug symbols)"
-                         : json_is_true(json_object_get(file, "is_found"))
-                             ? ""
-                             : " is not here (give --source DIR, below which it is looked for)");
+        sheet_print_line(
+            "%s%s%s", *path ? path : "Some of its code has no lines (build it with -g, or install its debug symbols)",
+            json_object_get(file, "fault") ? " " : "", sheet_string(file, "fault"));
         puts("  SELF%  TOTAL%   LINE");
         for (size_t n = 0; n < json_array_size(lines); n++)
             print_line(json_array_get(lines, n), n ? sheet_number(json_array_get(lines, n - 1), "line") : 0);

@@ -30,6 +30,6 @@ void annotation_count(const Annotation *annotation, json_t *row, size_t sample_i
 /* Gives a row that has been counted its shares of the function's total. */
 void annotation_finish(const Annotation *annotation, json_t *row);
 
-/* An array of files, each with `path`, `is_found` and `lines`. `directories` may be NULL. */
+/* An array of files, each with `path`, `is_found`, if not then `fault`, and `lines`. `directories` may be NULL. */
 json_t *annotation_by_line(const Annotation *annotation, char *const *directories);
 void annotation_print_lines(const json_t *files);

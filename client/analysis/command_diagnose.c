@@ -45,6 +45,10 @@ int command_diagnose(char **argv, const char *summary) {
     r = evidence_gather(&evidence, &question);
     if (r >= 0) {
         g_autoptr(json_t) report = diagnosis_report(&evidence, &question);
+        const json_t *warnings = json_object_get(report, "warnings");
+
+        for (size_t i = 0; i < json_array_size(warnings); i++)
+            message_print("%s", json_string_value(json_array_get(warnings, i)));
         (question.wants_json ? sheet_print_json : print)(report);
     }
     return evidence_close(&evidence, r);

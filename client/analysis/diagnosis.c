@@ -58,6 +58,17 @@ static int compare_ranks(const void *a, const void *b) {
     return SORTED_COMPARE(sheet_real(*(json_t *const *)b, "rank"), sheet_real(*(json_t *const *)a, "rank"));
 }
 
+static json_t *list_warnings(const Evidence *evidence) {
+    json_t *warnings = json_array();
+
+    if (evidence->n_undumped)
+        json_array_append_new(
+            warnings, json_sprintf("only %d processes are checked for deadlocks, and %u more had threads waiting "
+                                   "for locks (choose a process or a unit)",
+                                   MAX_DUMPS, evidence->n_undumped));
+    return warnings;
+}
+
 json_t *diagnosis_report(const Evidence *evidence, const Question *question) {
     g_autoptr(GPtrArray) subjects = subject_list(evidence);
     g_autoptr(json_t) by_key = json_object();
@@ -83,6 +94,7 @@ json_t *diagnosis_report(const Evidence *evidence, const Question *question) {
     json_t *findings = sheet_sort_members(by_key, compare_ranks);
     while (json_array_size(findings) > MAX_FINDINGS)
         json_array_remove(findings, json_array_size(findings) - 1);
-    return json_pack("{sI sI so}", "samples", (json_int_t)MAX(margin_count_samples(evidence->main.profile), 0),
-                     "finding_count", (json_int_t)json_object_size(by_key), "findings", findings);
+    return json_pack("{sI sI so so}", "samples", (json_int_t)MAX(margin_count_samples(evidence->main.profile), 0),
+                     "finding_count", (json_int_t)json_object_size(by_key), "findings", findings, "warnings",
+                     list_warnings(evidence));
 }

@@ -12,10 +12,6 @@
 #define WATCH_NS (2 * NS_PER_SECOND)
 #define STUCK_SHARE 0.8 /* of the watch, that waits for locks must add up to for a deadlock to be likely */
 
-enum {
-    MAX_DUMPS = 16
-};
-
 static char *key_of(const Profile *profile, const Pprof__Sample *sample) {
     return g_strdup_printf("%" G_GINT64_FORMAT, profile_label_number(profile, sample, "pid"));
 }
@@ -38,12 +34,15 @@ static void dump_threads(Evidence *evidence) {
     const char *pid;
     json_t *weight, *dump;
 
-    json_object_foreach (weights, pid, weight)
-        if ((double)json_integer_value(weight) >
-                STUCK_SHARE * MIN(WATCH_NS, (double)evidence->lock->message->duration_nanos) &&
-            json_object_size(evidence->dumps) < MAX_DUMPS &&
-            thread_dump_fetch(&evidence->main.link, strtoul(pid, NULL, 10), &dump) >= 0)
+    json_object_foreach (weights, pid, weight) {
+        if ((double)json_integer_value(weight) <=
+            STUCK_SHARE * MIN(WATCH_NS, (double)evidence->lock->message->duration_nanos))
+            continue;
+        if (json_object_size(evidence->dumps) == MAX_DUMPS)
+            evidence->n_undumped++;
+        else if (thread_dump_fetch(&evidence->main.link, strtoul(pid, NULL, 10), &dump) >= 0)
             json_object_set_new(evidence->dumps, pid, dump);
+    }
 }
 
 static Profile *fetch_kind(Link *link, const Question *past, KindId kind) {

@@ -4,13 +4,18 @@
 #include "sheet.h"
 #include "source.h"
 
+enum {
+    MAX_DUMPS = 16
+};
+
 typedef struct {
     Source main;
     Profile *cpu, *alloc, *lock; /* one of which is the source's */
     json_t *jvm_events;          /* from the timeline */
     json_t *memory_events;
-    json_t *dumps;      /* of threads, by PID */
-    json_t *throttling; /* by PID */
+    json_t *dumps;       /* of threads, by PID */
+    json_t *throttling;  /* by PID */
+    unsigned n_undumped; /* processes that seem stuck, beyond the limit */
     bool is_of_file;
 } Evidence;
 

@@ -109,7 +109,8 @@ static json_t *fetch_java(Link *link, const json_t *piece) {
         return NULL;
     const Wire__Code *code = response->jvm->code;
     if (!code || !g_str_equal(code->method, sheet_string(piece, "within"))) {
-        message_print("the JVM no longer has compilation %u of %s", query.compile_id, sheet_string(piece, "within"));
+        message_print("the JVM no longer has compilation %u of %s, or it is larger than the limit of 4 MB",
+                      query.compile_id, sheet_string(piece, "within"));
         return NULL;
     }
     g_autofree char *base64 = g_base64_encode(code->bytes.data, code->bytes.len);
@@ -223,4 +224,6 @@ void listing_print(const json_t *pieces) {
             puts("  SELF%  TOTAL%   OFFSET");
         print_instructions(instructions);
     }
+    if (json_array_size(pieces) > MAX_PIECES)
+        printf("\nOnly the %d heaviest pieces of code are listed.\n", MAX_PIECES);
 }

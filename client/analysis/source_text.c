@@ -13,12 +13,22 @@ enum {
     MAX_SEARCHED = 200000, /* files in the directories that were given */
 };
 
-static char **load(const char *path) {
+#define ABSENT "is not here (give --source DIR, below which it is looked for)"
+#define TOO_LARGE "is larger than the limit of 64 MB"
+#define TOO_MANY "is not among the first 200,000 files, which is the limit (give --source a nearer directory)"
+
+static char **load(const char *path, const char **fault) {
     scoped_fd path_fd = open(path, O_PATH | O_CLOEXEC);
     scoped_fd fd = descriptor_open_regular(path_fd);
     struct stat status;
-    g_autofree char *bytes =
-        fstat(fd, &status) == 0 && status.st_size <= MAX_FILE_BYTES ? descriptor_load(fd, 0, status.st_size) : NULL;
+
+    if (fstat(fd, &status) < 0)
+        return NULL;
+    if (status.st_size > MAX_FILE_BYTES) {
+        *fault = TOO_LARGE;
+        return NULL;
+    }
+    g_autofree char *bytes = descriptor_load(fd, 0, status.st_size);
     g_autofree char *text = bytes ? text_decode(bytes, status.st_size) : NULL;
 
     return text ? g_regex_split_simple("\r\n?|\n", text, 0, 0) : NULL;
@@ -41,7 +51,7 @@ static size_t count_same_ending(const char *a, const char *b) {
 }
 
 /* The file of that name whose path ends most like the one that is wanted. */
-static char *search(char *const *directories, const char *path) {
+static char *search(char *const *directories, const char *path, const char **fault) {
     FTS *walk = fts_open(directories, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
     char *best = NULL;
     FTSENT *entry;
@@ -55,19 +65,24 @@ static char *search(char *const *directories, const char *path) {
         g_free(best);
         best = g_strdup(entry->fts_path);
     }
+    if (walk && fts_read(walk))
+        *fault = TOO_MANY;
     if (walk)
         fts_close(walk);
     return best;
 }
 
-char **source_text_load(const char *path, const char *function, char *const *directories) {
+char **source_text_load(const char *path, const char *function, char *const *directories, const char **ret_fault) {
+    const char *fault = ABSENT;
     g_autofree char *whole = complete_path(path, function);
-    g_autofree char *found = directories ? search(directories, whole) : NULL;
-    char **lines = found ? load(found) : load(whole);
+    g_autofree char *found = directories ? search(directories, whole, &fault) : NULL;
+    char **lines = load(found ? found : whole, &fault);
 
     for (const char *const *usual = (const char *[]){"src/main/java", "src", NULL}; *usual && !lines; usual++) {
         g_autofree char *within = g_build_filename(*usual, whole, NULL);
-        lines = load(within);
+        lines = load(within, &fault);
     }
+    if (!lines)
+        *ret_fault = fault;
     return lines;
 }

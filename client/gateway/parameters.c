@@ -47,9 +47,8 @@ static int read_all(const Request *request, const char *const *own_names, Parame
             g_string_append_printf(key, "%d %zu %s", i, strlen(value), value);
     }
     parameters->key = g_strdup(key->str);
-    /* The parser rearranges the list that it is given. */
-    g_autofree char **argv = g_memdup2(arguments->pdata, (arguments->len + 1) * sizeof(char *));
-    int r = question_parse(argv, "", ASKS_WHOSE | ASKS_PAST | ASKS_PROFILE, NULL, &parameters->question);
+    int r = question_parse((char **)arguments->pdata, "", ASKS_WHOSE | ASKS_PAST | ASKS_PROFILE, NULL,
+                           &parameters->question);
     if (r >= 0 && parameters->question.duration_ns > MAX_SECONDS * (int64_t)NS_PER_SECOND)
         return message_usage("seconds can be %d at most (for longer, use since and until)", MAX_SECONDS);
     return r;

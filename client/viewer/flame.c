@@ -20,6 +20,7 @@ json_t *flame_report(const Profile *profile, const Profile *base, bool is_invert
     if (base)
         tree_add(tree, base, profile_default_type(base), 1);
     g_autoptr(GPtrArray) nodes = tree_list(tree, 0, true);
+    guint n_frames = nodes->len;
     for (int64_t min_weight = MAX(tree_weight(tree) / MAX_NODES, 1); nodes->len > MAX_NODES; min_weight *= 2) {
         g_ptr_array_unref(nodes);
         nodes = tree_list(tree, min_weight, true);
@@ -35,8 +36,8 @@ json_t *flame_report(const Profile *profile, const Profile *base, bool is_invert
     for (guint i = 0; i < tree_names(tree)->len; i++)
         json_array_append_new(names, json_string_nocheck(tree_names(tree)->pdata[i]));
     g_autofree char *base64 = g_base64_encode((const guchar *)bytes->str, bytes->len);
-    return json_pack("{so so si sb}", "names", names, "nodes", json_string_nocheck(base64), "count", nodes->len,
-                     "has_base", base != NULL);
+    return json_pack("{so so si si sb}", "names", names, "nodes", json_string_nocheck(base64), "count", nodes->len,
+                     "whole_count", n_frames, "has_base", base != NULL);
 }
 
 typedef struct {
@@ -104,8 +105,12 @@ void flame_add_neighbours(json_t *rows, const Profile *profile) {
     g_autoptr(GArray) edges = find_edges(profile, names, by_number);
     g_array_sort(edges, compare_edges);
     for (const Edge *edge = (Edge *)edges->data; edge < (Edge *)edges->data + edges->len; edge++) {
-        json_t *list = json_object_get(by_number[edge->function], edge->is_callee ? "callees" : "callers");
+        json_t *row = by_number[edge->function], *list = json_object_get(row, edge->is_callee ? "callees" : "callers");
+        const char *further = edge->is_callee ? "further_callees" : "further_callers";
+
         if (json_array_size(list) < MAX_NEIGHBOURS)
             json_array_append_new(list, json_pack("[s I]", all[edge->neighbour].name, (json_int_t)edge->weight));
+        else
+            json_object_set_new(row, further, json_integer(sheet_number(row, further) + 1));
     }
 }

@@ -51,10 +51,12 @@ json_t *tracks_report(const Profile *profile, Bins bins, bool with_lanes) {
     /* A thread has a row for each name that it has had. */
     for (size_t i = 0; i < json_array_size(rows);) {
         json_t **lane = table_add(&lanes, sheet_number(json_array_get(rows, i), "tid"));
-        if (*lane)
+        if (*lane) {
             json_array_remove(rows, i);
-        else
+            json_object_set_new(report, "row_count", json_integer(sheet_number(report, "row_count") - 1));
+        } else {
             *lane = add_track(json_array_get(rows, i++), bins);
+        }
     }
     for (size_t i = 0; bins.count && i < profile->message->n_samples; i++) {
         const Pprof__Sample *sample = profile->message->samples[i];

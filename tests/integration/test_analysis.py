@@ -1,5 +1,6 @@
 """Trees, filters, margins, lines, annotation, differences and comparisons."""
 import json
+import os
 import re
 import shutil
 import time
@@ -262,3 +263,15 @@ def test_record_with_a_sieve(rig):
         == 0
     )
     assert {"first", "second", "main"} & read_profile(rig.directory / "out").names() == {"first"}
+
+
+def test_annotate_names_its_limits(rig):
+    source = rig.directory / "huge.c"
+    source.write_text(
+        'int main(void) {\n    for (int i = 0; i < 500; i++)\n        asm(".fill 1100000, 1, 0x90");\n}\n'
+    )
+    run("gcc", "-g", "-o", rig.directory / "huge", source)
+    path = rig.profile(rig.directory / "huge").path
+    assert "the function is larger than the limit of 1 MB" in profctl("annotate", "main", "--asm", "-i", path).stderr
+    os.truncate(source, 65 << 20)
+    assert "huge.c is larger than the limit of 64 MB" in profctl("annotate", "main", "-i", path).stdout

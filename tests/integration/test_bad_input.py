@@ -189,7 +189,7 @@ def test_stopped_daemon(rig, monkeypatch):
 @pytest.mark.full
 @pytest.mark.parametrize("is_private", [False, True])
 def test_daemon_stopped_during_a_recording(rig, monkeypatch, is_private):
-    monkeypatch.setenv("PROFD_TIMEOUT", "0.5")
+    monkeypatch.setenv("PROFD_TIMEOUT", "1")
     child = rig.spawn(build("chain.c"), 60)
     command = [PROFCTL, "top", "--socket", f"{rig.socket}{'-absent' * is_private}", "--pid", child.pid, "--seconds", 2]
     assert attempt(*command)[0] == 0
@@ -224,28 +224,29 @@ def slow_daemon(path, delay, answer):
 @pytest.mark.parametrize(
     "command, delay, answer, status, cause",
     [
-        (["ps"], 1, b"\0\0\0\2\x22\0", 0, ""),
+        (["ps"], 1.8, b"\0\0\0\2\x22\0", 0, ""),
         (["ps"], 0, b"\0\0\0\2\x22", 1, "cannot read the daemon's answer"),
-        (["jvm", "-p", 1, "--compiled"], 5, b"", 1, "has not answered within the limit of 0.6 s"),
+        (["jvm", "-p", 1, "--compiled"], 5, b"", 1, "has not answered within the limit of 1.6 s"),
         (["jvm", "-p", 1, "--compiled"], 0, struct.pack(">I", 300 << 20), 1, "limit of 256 MB"),
     ],
     ids=["slow query", "cut short", "endless listing", "huge listing"],
 )
 def test_daemon_that_runs(tmp_path, monkeypatch, command, delay, answer, status, cause):
-    monkeypatch.setenv("PROFD_TIMEOUT", "0.3")
+    monkeypatch.setenv("PROFD_TIMEOUT", "0.8")
     with slow_daemon(tmp_path / "s", delay, answer):
         result = profctl(*command, "--socket", tmp_path / "s")
     assert result.returncode == status and cause in result.stderr
 
 
+@pytest.mark.full
 def test_stopped_jvm(rig, monkeypatch):
     child = rig.spawn(*jdks()[0].command("Allocate", 0))
     assert child.stdout.readline() == "ready\n"
     assert rig.ask("jvm", "--pid", child.pid, "--histogram").returncode == 0
-    monkeypatch.setenv("PROFD_TIMEOUT", "0.5")
+    monkeypatch.setenv("PROFD_TIMEOUT", "2")
     with stopped(child.pid):
         result = rig.ask("jvm", "--pid", child.pid, "--heap-dump", rig.directory / "heap")
-    assert result.returncode == 1 and "has not run for 0.5 s" in result.stderr and "may yet write" in result.stderr
+    assert result.returncode == 1 and "has not run for 2 s" in result.stderr and "may yet write" in result.stderr
 
 
 # In a JVM's place: it takes a request to attach, and runs without ever answering, answers without end, or dumps slowly.
@@ -259,7 +260,7 @@ path = connection.recv(1000).split(b"\\0")[2]
 while sys.argv[1] == "endless":
     connection.sendall(bytes(1 << 20))
 with open(path, "wb", buffering=0) as dump:
-    for _ in range(500):
+    for _ in range(2000):
         dump.write(b"x" * (sys.argv[1] == "slow"))
         time.sleep(0.005)
 connection.sendall(b"0\\nHeap dump file created")
@@ -268,12 +269,12 @@ connection.sendall(b"0\\nHeap dump file created")
 
 @pytest.mark.full
 @pytest.mark.parametrize(
-    "manner, status, cause", [("busy", 1, "limit of 2 s"), ("endless", 1, "limit of 256 MB"), ("slow", 0, "wrote")]
+    "manner, status, cause", [("busy", 1, "limit of 8 s"), ("endless", 1, "limit of 256 MB"), ("slow", 0, "wrote")]
 )
 def test_jvm_that_runs(idle_rig, monkeypatch, manner, status, cause):
     child = idle_rig.spawn("/usr/bin/python3", "-c", LISTENER, manner, stderr=subprocess.DEVNULL)
     child.stdout.readline()
-    monkeypatch.setenv("PROFD_TIMEOUT", "0.1")
+    monkeypatch.setenv("PROFD_TIMEOUT", "0.4")
     with slow_daemon(idle_rig.socket, 0, b"\0\0\0\2\x3a\0"):
         result = idle_rig.ask("jvm", "--pid", child.pid, "--heap-dump", idle_rig.directory / "heap")
     assert result.returncode == status and cause in result.stderr

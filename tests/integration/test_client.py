@@ -186,3 +186,13 @@ def test_commands_nested_too_deep(rig):
     inner = [PROFCTL, "top", "--socket", rig.socket, "--"]
     assert "the limit is 4 profiled commands" in rig.ask("top", "--", *inner * 4, "true").stderr
     assert "the limit is" not in rig.ask("top", "--", *inner * 3, "true").stderr
+
+
+def test_options_as_people_type_them(rig):
+    path = rig.profile(build("chain.c"), 0.1).path
+    clean = rig.ask("top", "-i", path, "--limit", 1, "--sort", "total", "--by", "function").stdout
+    assert "; 1 of " in clean
+    for limit in ["-n1"], ["-n=1"], ["-limit", 1], ["-limit=1"], ["-n", " 1 "]:
+        assert rig.ask("top", f"-i{path}", *limit, "-sort", "Total", "--by=Function", "--kind", "CPU").stdout == clean
+    assert "leave none" in rig.ask("top", "-i", path, "--focus", "-n1").stderr
+    assert rig.ask("top", "-n1", "--", "echo", "-n1").stdout.startswith("-n1\n")

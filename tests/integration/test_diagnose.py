@@ -104,3 +104,12 @@ def test_a_command_and_a_file(idle_rig):
     path = idle_rig.profile(build("chain.c"), 0.3).path
     (finding,) = findings_of(idle_rig, "-i", path).values()
     assert "middle" in profctl(*shlex.split(finding["next"])[1:]).stdout
+
+
+@pytest.mark.full
+def test_more_stuck_processes_than_are_checked(rig):
+    for _ in range(18):
+        rig.spawn(build("waits.c"), "deadlock", 0)
+    time.sleep(0.3)
+    result = rig.ask("diagnose", "--seconds", 0.5)
+    assert "only 16 processes are checked for deadlocks, and 2 more" in result.stderr

@@ -20,6 +20,7 @@ from support.gateway import Gateway, certify
 from support.java import jdks
 from support.programs import GO, build, run
 from support.rig import status_of, wait_for
+from support.wire import encode
 
 ID = "ab" * 32
 UID = "11111111-2222-3333-4444-555555555555"
@@ -307,3 +308,18 @@ def test_stopped_daemon(rig, monkeypatch):
         for cause in b"no sign of life for 0.3 s", b"puts 4 requests to the daemon at once":
             assert any(cause in reply.body for reply in replies)
         wait_for(lambda: gateway.get("/metrics").status == 200)
+
+
+def test_the_page_is_told_what_limits_leave_out(idle_rig):
+    """One function calls 2,000 others."""
+    parts = [{1: {1: 1, 2: 2}}, *({6: text} for text in ["", "samples", "count", "main"])]
+    for n in range(1, 2002):
+        parts += [{4: {1: n, 4: {1: n}}, 5: {1: n, 2: n + 2}, 6: f"f{n}"}]
+    samples = (encode({1: n}) + encode({1: 1}) + encode({2: 1}) for n in range(2, 2002))
+    data = b"".join(map(encode, parts)) + b"".join(b"\x12" + bytes([len(each)]) + each for each in samples)
+    (idle_rig.directory / "wide").write_bytes(data)
+    with Gateway(idle_rig, "-i", idle_rig.directory / "wide") as gateway:
+        table = json.loads(gateway.get("/api/profile").body)["table"]
+    (main,) = (row for row in table["rows"] if row["name"] == "main")
+    assert len(table["rows"]) < table["row_count"] == 2001
+    assert (len(main["callees"]), main["further_callees"]) == (12, 1988)

@@ -22,6 +22,8 @@ interface FunctionRow extends Row {
   module: string;
   callers: [string, number][];
   callees: [string, number][];
+  further_callers?: number;
+  further_callees?: number;
 }
 
 interface HolderRow extends Row {
@@ -46,6 +48,7 @@ interface Track {
   type: string;
   unit: string;
   values: number[];
+  row_count: number;
   lanes: (Row & {values: number[]})[];
 }
 
@@ -61,6 +64,7 @@ interface PackedFlame {
   names: string[];
   nodes: string;
   count: number;
+  whole_count: number;
   has_base: boolean;
 }
 
@@ -95,13 +99,13 @@ interface Answers {
   profile: {
     table: Ranking<FunctionRow>;
     warnings: string[];
-    difference?: {rows: Change[]};
+    difference?: {row_count: number; rows: Change[]};
     flame?: PackedFlame;
     inverted?: PackedFlame;
   };
   locks: Ranking<HolderRow>;
   jvms: {readings: JvmEvent[]; collections: JvmEvent[]};
-  findings: {samples: number; findings: Finding[]};
+  findings: {samples: number; finding_count: number; findings: Finding[]; warnings: string[]};
 }
 
 type State = Record<string, string>;

@@ -2,7 +2,7 @@
 
 import {ask, IS_OFFLINE} from "./api.js";
 import {make, notice} from "./dom.js";
-import {amount} from "./format.js";
+import {amount, omission} from "./format.js";
 import {Panel} from "./panel.js";
 import {linkTo, selectionOf} from "./state.js";
 
@@ -49,10 +49,13 @@ export class FindingsView extends Panel {
 
   /** @param {State} state */
   update(state) {
-    this.show(
-      ask("findings", selectionOf(state)),
-      ({findings, samples}) => findings.length ?
-        findings.map((finding, index) => card(finding, index, this.isSaved)) :
-        [notice("Nothing stands out", `No rule fires on these ${amount(samples, "")} samples.`)]);
+    this.show(ask("findings", selectionOf(state)), ({findings, finding_count: nAll, samples, warnings}) => {
+      const notes = [omission(findings.length, nAll, "findings") || [], warnings].flat();
+      return [
+        !findings.length && notice("Nothing stands out", `No rule fires on these ${amount(samples, "")} samples.`),
+        ...findings.map((finding, index) => card(finding, index, this.isSaved)),
+        ...notes.map(text => make("p", {class: "warning"}, `Note: ${text}`)),
+      ];
+    });
   }
 }

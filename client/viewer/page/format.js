@@ -45,3 +45,11 @@ export function summary(report) {
   const samples = report.samples === undefined ? "" : `, from ${amount(report.samples, "")} samples`;
   return amount(report.total, report.unit) + window + samples + (report.is_scant ? ", too few to act on" : "");
 }
+
+/**
+ * What to say of a list that a limit has cut, or false if it is whole.
+ * @param {number} nShown @param {number} nAll @param {string} noun
+ */
+export function omission(nShown, nAll, noun) {
+  return nShown < nAll && `Only ${nShown.toLocaleString("en")} of ${nAll.toLocaleString("en")} ${noun} are shown.`;
+}

@@ -70,12 +70,17 @@ function changeColumns(unit) {
 export function functionTable({table: report, difference}, state, search) {
   const isFound = (/** @type {{name: string}} */ row) => !search || search.test(row.name);
   const sort = state.sort || "Self";
-  return difference ? table(changeColumns(report.unit), difference.rows.filter(isFound), sort) :
-                      table(plainColumns(report.unit), report.rows.filter(isFound), sort);
+  const {rows, row_count: nAll} = difference || report, nRows = search ? undefined : nAll;
+  return [
+    difference ? table(changeColumns(report.unit), difference.rows.filter(isFound), sort, nRows) :
+                 table(plainColumns(report.unit), report.rows.filter(isFound), sort, nRows),
+    Boolean(search) && rows.length < nAll &&
+      make("p", {class: "muted"}, `Only the ${rows.length} heaviest of ${nAll} rows are searched.`)
+  ];
 }
 
 /** @param {string} title @param {[string, number][]} list @param {Ranking<FunctionRow>} report */
-function neighbours(title, list, report) {
+function neighbours(title, list, report, nFurther = 0) {
   const share = (/** @type {[string, number]} */ row) => 100 * row[1] / report.total;
   return list.length > 0 &&
     table(
@@ -84,7 +89,7 @@ function neighbours(title, list, report) {
              {title: "", width: 78, text: row => amount(row[1], report.unit)},
              {title, text: row => row[0], open: row => choose(row[0])},
            ],
-           list);
+           list, undefined, list.length + nFurther);
 }
 
 /** @param {Ranking<FunctionRow>} report @param {string | undefined} name */
@@ -99,7 +104,7 @@ export function calls(report, name) {
     make(
       "div", {}, make("h2", {class: "name"}, row.name),
       make("p", {class: "muted"}, weights, row.module && ` · ${row.module}`)),
-    neighbours("Called by", row.callers, report),
-    neighbours("Calls", row.callees, report),
+    neighbours("Called by", row.callers, report, row.further_callers),
+    neighbours("Calls", row.callees, report, row.further_callees),
   ];
 }

@@ -22,7 +22,7 @@ export class Panel {
   /**
    * Only the last call's answer is shown. Elements that are shown already stay where they are.
    * @template A
-   * @param {Promise<A>} promise @param {(answer: A) => HTMLElement[]} present
+   * @param {Promise<A>} promise @param {(answer: A) => (HTMLElement | false)[]} present
    */
   async show(promise, present) {
     const turn = ++this.turn;
@@ -33,7 +33,7 @@ export class Panel {
     let parts = [];
     try {
       const answer = await promise;
-      if (turn === this.turn) parts = present(answer);
+      if (turn === this.turn) parts = /** @type {HTMLElement[]} */ (present(answer).filter(Boolean));
     } catch (failure) {
       const title = failure instanceof Refusal ? failure.title : "Something has gone wrong";
       parts = [notice(title, /** @type {Error} */ (failure).message, button("Try again", refresh))];

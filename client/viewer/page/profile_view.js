@@ -3,7 +3,7 @@
 import {ask} from "./api.js";
 import {button, fill, make, notice} from "./dom.js";
 import {CHANGE_COLOURS, Flame} from "./flame.js";
-import {percent, summary} from "./format.js";
+import {omission, percent, summary} from "./format.js";
 import {Frames} from "./frames.js";
 import {calls, functionTable} from "./functions.js";
 import {Panel} from "./panel.js";
@@ -91,14 +91,15 @@ export class ProfileView {
     fill(
       this.legend,
       ...legend(frames.hasBase ? CHANGE_COLOURS : this.about.palette.filter((_, kind) => frames.kindsUsed >> kind & 1)),
-      ...answer.warnings.map(text => make("span", {class: "warning"}, `Note: ${text}`)));
+      ...[omission(packed.count, packed.whole_count, "frames") || [], answer.warnings].flat().map(
+        text => make("span", {class: "warning"}, `Note: ${text}`)));
   }
 
   /** @param {Answers["profile"]} answer @param {State} state */
   presentTable(answer, state) {
     const inputs = [answer, state.sort, state.search];
     if (inputs.some((input, i) => input !== this.tableInputs[i]))
-      fill(this.rows, functionTable(answer, state, parseSearch(state.search)));
+      fill(this.rows, ...functionTable(answer, state, parseSearch(state.search)));
     this.tableInputs = inputs;
     for (const row of this.rows.querySelectorAll("tr"))
       row.classList.toggle("chosen", row.cells[row.cells.length - 1].title === state.function);

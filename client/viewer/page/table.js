@@ -1,6 +1,7 @@
 // Tables that can be sorted.
 
 import {button, make} from "./dom.js";
+import {omission} from "./format.js";
 import {go} from "./state.js";
 
 const MAX_ROWS = 150;
@@ -34,18 +35,20 @@ function heading({title, width, key}, sort) {
 }
 
 /**
- * `sort` is a column's title. Numbers come largest first.
+ * `sort` is a column's title. Numbers come largest first. `nAll` includes rows that were not sent.
  * @template R
- * @param {Column<R>[]} columns @param {R[]} rows @param {string} [sort]
+ * @param {Column<R>[]} columns @param {R[]} rows @param {string} [sort] @param {number} [nAll]
  */
-export function table(columns, rows, sort) {
+export function table(columns, rows, sort, nAll = rows.length) {
   const {key} = columns.find(column => column.title === sort) || {};
   const sorted = !key ? rows :
                         [...rows].sort(
                           (a, b) => typeof key(a) === "string" ? String(key(a)).localeCompare(String(key(b))) :
                                                                  Number(key(b)) - Number(key(a)));
+  const note = omission(Math.min(rows.length, MAX_ROWS), nAll, "rows");
   return make(
-    "table", {}, make("thead", {}, make("tr", {}, ...columns.map(column => heading(column, sort)))),
+    "table", {}, note && make("caption", {class: "muted"}, note),
+    make("thead", {}, make("tr", {}, ...columns.map(column => heading(column, sort)))),
     make(
       "tbody", {},
       ...sorted.slice(0, MAX_ROWS).map(row => make("tr", {}, ...columns.map(column => cell(column, row))))));

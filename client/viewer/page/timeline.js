@@ -3,7 +3,7 @@
 import {IS_OFFLINE} from "./api.js";
 import {AXIS_HEIGHT, drawAxis, xOf} from "./axis.js";
 import {beginDrawing, button, drawOnResize, fill, make, themed} from "./dom.js";
-import {amount, clock} from "./format.js";
+import {amount, clock, omission} from "./format.js";
 import {go, moment, parseWindow} from "./state.js";
 
 const LABEL_WIDTH = 170;
@@ -213,6 +213,7 @@ export class Timeline {
       "Drag to choose a window." :
       `${window ? describe(window) : "Now drag to choose a window"}${base ? `, against ${describe(base)}` : ""}`;
     const nLanes = Number(state.lanes) || 0, nHidden = this.answer.tracks[0].lanes.length - nLanes;
+    const [{lanes, row_count: nThreads}] = this.answer.tracks;
     this.state = state;
     this.strips = makeStrips(this.answer, nLanes);
     fill(
@@ -221,6 +222,7 @@ export class Timeline {
       window && button("Zoom in", () => go({since: moment(window[0]), until: moment(window[1])})),
       window && !base && button("Compare with another", () => go({base: state.window, window: "", zoom: ""})),
       (window || base) && button("Clear", () => go({window: "", base: "", zoom: ""})),
+      nLanes > 0 && nHidden <= 0 && make("span", {class: "muted"}, omission(lanes.length, nThreads, "threads")),
       nLanes > 0 && nHidden > 0 && button(`${nHidden} more`, () => go({lanes: String(nLanes + nHidden)})),
       button(
         "Threads", () => go({lanes: state.lanes ? "" : FIRST_LANES}), {"aria-pressed": String(Boolean(state.lanes))}));

@@ -2,6 +2,7 @@
 
 import {ask, IS_OFFLINE, urlOf} from "./api.js";
 import {button, fill, make} from "./dom.js";
+import {omission} from "./format.js";
 import {refresh} from "./panel.js";
 import {go, linkTo, readState, selectionOf} from "./state.js";
 
@@ -37,11 +38,16 @@ function subjectPicker(state, about, subjects) {
   const chosen = key ? `${key}=${state[key]}` : "";
   /** @param {Ranking<Row>} report @param {(row: Row) => string[]} describe */
   const list = (report, describe) => report.rows.filter(row => row.name !== "[none]").map(describe);
+  /** @param {string} noun @param {Ranking<Row>} report */
+  const title = (noun, report) => omission(report.rows.length, report.row_count, noun.toLowerCase()) || noun;
   /** @type {[string, string[][]][]} */
   const groups = !subjects ? [] : [
-    ["Units", list(subjects.unit, row => [`unit=${row.name}`, row.name])],
-    ["Containers", list(subjects.container, row => [`container=${row.name}`, row.name])],
-    ["Processes", list(subjects.process, row => [`pid=${row.pid}`, `${row.name} (${row.pid})`])],
+    [title("Units", subjects.unit), list(subjects.unit, row => [`unit=${row.name}`, row.name])],
+    [title("Containers", subjects.container), list(subjects.container, row => [`container=${row.name}`, row.name])],
+    [
+      title("Processes", subjects.process),
+      list(subjects.process, row => [`pid=${row.pid}`, `${row.name} (${row.pid})`])
+    ],
   ];
   const isListed = !chosen || groups.some(([, choices]) => choices.some(([value]) => value === chosen));
   const first = [["", `All of ${about.title}`], ...(isListed ? [] : [[chosen, chosen.replace("=", " ")]])];

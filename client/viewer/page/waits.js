@@ -2,7 +2,7 @@
 
 import {ask} from "./api.js";
 import {button, make, notice} from "./dom.js";
-import {amount, percent, summary} from "./format.js";
+import {amount, omission, percent, summary} from "./format.js";
 import {Panel, refresh} from "./panel.js";
 import {go, selectionOf} from "./state.js";
 import {table} from "./table.js";
@@ -34,7 +34,7 @@ function parts(title, rows) {
       {title: "", width: 78, text: row => amount(row.self, "nanoseconds")},
       {title, text: row => row.name === "[none]" ? "unknown" : row.name},
     ],
-    rows.slice(0, MAX_PARTS));
+    rows.slice(0, MAX_PARTS), undefined, rows.length);
 }
 
 /** @param {HolderRow} row */
@@ -65,7 +65,8 @@ export class LocksView extends Panel {
       const head = make(
         "div", {class: "row"}, make("h2", {}, "Who blocks whom"), make("span", {class: "muted grow"}, summary(report)),
         !this.isSaved && recordButton(state, ""));
-      return [head, ...report.rows.map(holderCard)];
+      const note = omission(report.rows.length, report.row_count, "holders");
+      return [head, ...report.rows.map(holderCard), note && make("p", {class: "muted"}, note)];
     });
   }
 }
