@@ -28,6 +28,8 @@ static int check_options(Options *options, bool is_past) {
         return message_usage("which JVM? (give --pid; `profctl ps` lists them)");
     if (options->wants_histogram + options->query.with_compiled + (options->heap_dump != NULL) + is_past > 1)
         return message_usage("give only one of --compiled, --histogram, --heap-dump and a time");
+    if (options->limit && !options->wants_histogram)
+        return message_usage("--limit goes with --histogram");
     if (options->heap_dump && (g_str_equal(options->heap_dump, "-") || !*options->heap_dump ||
                                (g_file_test(options->heap_dump, G_FILE_TEST_EXISTS) &&
                                 !g_file_test(options->heap_dump, G_FILE_TEST_IS_REGULAR))))

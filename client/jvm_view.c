@@ -4,6 +4,10 @@
 #include "message.h"
 #include "sorted.h"
 
+enum {
+    MAX_ROWS = 500000 /* of methods, compiled or inlined. A row takes over a kilobyte to lay out. */
+};
+
 static const char *const LEVELS[] = {"native", "C1", "C1", "C1", "C2"};
 
 static const Column COLLECTION_COLUMNS[] = {
@@ -20,13 +24,20 @@ static int compare_ids(const void *a, const void *b) {
 
 static json_t *describe_compiled(const Wire__Jvm *jvm) {
     json_t *rows = json_array();
+    size_t n_rows = 0;
 
     if (jvm->n_compiled)
         qsort(jvm->compiled, jvm->n_compiled, sizeof(Wire__CompiledMethod *), compare_ids);
     for (size_t i = 0; i < jvm->n_compiled; i++) {
         const Wire__CompiledMethod *method = jvm->compiled[i];
-        json_t *inlined = json_array();
 
+        if ((n_rows += 1 + method->n_inlined) > MAX_ROWS) {
+            message_print(
+                "only the first %zu of %zu compilations are listed: the limit is %d methods, with those inlined", i,
+                jvm->n_compiled, MAX_ROWS);
+            break;
+        }
+        json_t *inlined = json_array();
         for (size_t j = 0; j < method->n_inlined; j++)
             json_array_append_new(inlined, sheet_text(method->inlined[j]));
         json_array_append_new(rows,

@@ -48,6 +48,10 @@ static int run(char **argv) {
     int n_leading = g_str_equal(argv[0], "--socket") && argv[1] ? 2 : g_str_has_prefix(argv[0], "--socket=");
     char *name = argv[n_leading] ? argv[n_leading] : argv[0];
 
+    if (!n_leading && g_str_equal(name, "help") && argv[1] && *argv[1] != '-') {
+        name = argv[1];
+        argv[1] = "--help";
+    }
     if (g_str_equal(name, "--help") || g_str_equal(name, "-h") || g_str_equal(name, "help")) {
         print_help(stdout);
         return 0;

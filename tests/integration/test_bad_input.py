@@ -18,7 +18,7 @@ from support.health import check_a_bystander
 from support.java import jdks
 from support.programs import PROFCTL, PROFD, build, run
 from support.rig import profctl, status_of, wait_for
-from support.wire import encode
+from support.wire import encode, varint
 
 
 def attempt(*command, **options):
@@ -47,6 +47,7 @@ def attempt(*command, **options):
         (["top", "--container", "nonesuch"], 1, "no container 'nonesuch'"),
         (["top", "--unit", " "], 2, "--unit is empty"),
         (["jvm", "--pid", 1, "--since", "1m"], 1, "no timeline of a JVM"),
+        (["jvm", "--pid", 1, "--compiled", "-n", 5], 2, "--limit goes with --histogram"),
         (["top", "--colour"], 2, "--colour"),
         (["paint"], 2, "no command 'paint'"),
     ],
@@ -236,6 +237,17 @@ def test_daemon_that_runs(tmp_path, monkeypatch, command, delay, answer, status,
     with slow_daemon(tmp_path / "s", delay, answer):
         result = profctl(*command, "--socket", tmp_path / "s")
     assert result.returncode == status and cause in result.stderr
+
+
+def test_more_compiled_methods_than_are_listed(tmp_path):
+    def field(body):
+        return b"\x3a" + varint(len(body)) + body
+
+    answer = field(field(encode({1: 1, 2: "first"})) + field(encode({1: 2, 2: "vast"}) + encode({6: "x"}) * 500000))
+    with slow_daemon(tmp_path / "s", 0, struct.pack(">I", len(answer)) + answer):
+        result = profctl("jvm", "--pid", 1, "--compiled", "--socket", tmp_path / "s")
+    assert "first 1 of 2 compilations are listed: the limit is 500000" in result.stderr
+    assert result.stdout.endswith("first\n")
 
 
 @pytest.mark.full

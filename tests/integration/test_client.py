@@ -196,3 +196,4 @@ def test_options_as_people_type_them(rig):
         assert rig.ask("top", f"-i{path}", *limit, "-sort", "Total", "--by=Function", "--kind", "CPU").stdout == clean
     assert "leave none" in rig.ask("top", "-i", path, "--focus", "-n1").stderr
     assert rig.ask("top", "-n1", "--", "echo", "-n1").stdout.startswith("-n1\n")
+    assert profctl("help", "top").stdout == profctl("top", "--help").stdout != profctl("help").stdout

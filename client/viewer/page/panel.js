@@ -22,7 +22,7 @@ export class Panel {
   /**
    * Only the last call's answer is shown. Elements that are shown already stay where they are.
    * @template A
-   * @param {Promise<A>} promise @param {(answer: A) => (HTMLElement | false)[]} present
+   * @param {Promise<A>} promise @param {(answer: A) => (HTMLElement | false | "")[]} present
    */
   async show(promise, present) {
     const turn = ++this.turn;
