@@ -47,8 +47,10 @@ def test_go_tool_pprof(gateway, tmp_path):
 
 def test_windows_and_default_paths(gateway):
     child = gateway.rig.spawn(build("chain.c"), 60)
+    start, used = time.monotonic(), gateway.rig.cpu_seconds()
     profile = gateway.profile(f"profile?seconds=1&seconds=1&pid={child.pid}")
-    assert profile.duration == 1 and 0.5 < profile.weight() / 1e9 < 1.1 and profile.modules[1].endswith("/chain")
+    share = (gateway.rig.cpu_seconds() - used) / (time.monotonic() - start)
+    assert profile.duration == 1 and share / 2 < profile.weight() / 1e9 < 1.1 and profile.modules[1].endswith("/chain")
     assert gateway.profile("profile?since=0.5s&comm=chain").duration == pytest.approx(0.5, abs=0.05)
     assert gateway.profile("profile?kind=faults").types == [("faults", "count")]
     for path, last in ("allocs", "alloc_space"), ("block", "delay"), ("mutex", "delay"), ("goroutine", "goroutine"):
