@@ -26,6 +26,8 @@ static json_t *describe_compiled(const Wire__Jvm *jvm) {
     json_t *rows = json_array();
     size_t n_rows = 0;
 
+    if (jvm->has_more_compiled)
+        message_print("some compilations are not listed: the limit is 96 MB of names");
     if (jvm->n_compiled)
         qsort(jvm->compiled, jvm->n_compiled, sizeof(Wire__CompiledMethod *), compare_ids);
     for (size_t i = 0; i < jvm->n_compiled; i++) {

@@ -5,6 +5,10 @@
 #include "methods.h"
 #include "scopes.h"
 
+enum {
+    MAX_LISTING_BYTES = 96 << 20 /* some 800,000 names */
+};
+
 static const struct {
     const char *flag;
     const char *name;
@@ -106,8 +110,12 @@ typedef struct {
     Table seen;
 } Listing;
 
+static bool is_full(const Listing *listing) {
+    return listing->arena->size_bytes > MAX_LISTING_BYTES;
+}
+
 static char *name_method(Listing *listing, uint64_t address) {
-    const Method *method = methods_find(listing->methods, address);
+    const Method *method = is_full(listing) ? NULL : methods_find(listing->methods, address);
 
     return method ? keep_text(listing->arena, method->function->system_name) : NULL;
 }
@@ -136,6 +144,8 @@ static void add_compiled(void *context, const Blob *blob) {
     compiled.is_osr = blob->is_osr;
     compiled.size_bytes = blob_body_bytes(blob);
     scopes_visit(listing->jvm, blob, note_inlined, listing);
+    if (is_full(listing))
+        return;
     compiled.inlined = keep_list(listing->arena, listing->inlined, &compiled.n_inlined);
     g_ptr_array_set_size(listing->inlined, 0);
     table_clear(&listing->seen, NULL);
@@ -149,6 +159,7 @@ void jvm_report_compiled(Jvm *jvm, Wire__Jvm *report, Arena *arena) {
     CodeCache *cache = code_cache_new(jvm);
 
     code_cache_visit(cache, add_compiled, &listing);
+    report->has_more_compiled = is_full(&listing);
     report->compiled = keep_list(arena, compiled, &report->n_compiled);
     code_cache_free(cache);
     methods_free(listing.methods);
