@@ -7,6 +7,10 @@
 #include "clock.h"
 #include "table.h"
 
+enum {
+    MAX_TEXT_BYTES = 32 << 20 /* twice the list of 131,072 mappings with usual paths */
+};
+
 int descriptor_read(int fd, uint64_t offset, void *buffer, size_t size) {
     ssize_t n_read = pread(fd, buffer, size, (off_t)offset);
 
@@ -44,19 +48,27 @@ char *descriptor_load_text(int directory_fd, const char *path) {
     return fd < 0 ? NULL : descriptor_load_rest(fd);
 }
 
-char *descriptor_load_rest(int fd) {
+int descriptor_read_rest(int fd, size_t max_bytes, GString **ret) {
     g_autoptr(GString) text = g_string_new(NULL);
     char buffer[16384];
     ssize_t n_read;
 
-    while ((n_read = read(fd, buffer, sizeof buffer)) > 0) {
-        if (text->len + n_read > MAX_TEXT_BYTES) {
-            errno = EFBIG;
-            return NULL;
-        }
+    while ((n_read = TEMP_FAILURE_RETRY(read(fd, buffer, sizeof buffer))) > 0) {
+        if (text->len + n_read > max_bytes)
+            return -EFBIG;
         g_string_append_len(text, buffer, n_read);
     }
-    return n_read < 0 ? NULL : g_string_free(g_steal_pointer(&text), FALSE);
+    if (n_read < 0)
+        return -errno;
+    *ret = g_steal_pointer(&text);
+    return 0;
+}
+
+char *descriptor_load_rest(int fd) {
+    GString *text = NULL;
+
+    errno = -descriptor_read_rest(fd, MAX_TEXT_BYTES, &text);
+    return text ? g_string_free(text, FALSE) : NULL;
 }
 
 uint64_t descriptor_stamp(int fd) {

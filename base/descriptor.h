@@ -26,11 +26,10 @@ void *descriptor_load(int fd, uint64_t offset, size_t size);
 /* The string at an offset, cut at `max_length`. NULL on failure. */
 char *descriptor_load_string(int fd, uint64_t offset, size_t max_length);
 
-enum {
-    MAX_TEXT_BYTES = 32 << 20 /* twice the list of 131,072 mappings with usual paths */
-};
+/* Reads to the end, or fails with -EFBIG past `max_bytes`. */
+int descriptor_read_rest(int fd, size_t max_bytes, GString **ret);
 
-/* A whole file of unknown size, such as one in /proc. NULL, with errno set, on failure. */
+/* A whole file of unknown size, such as one in /proc, up to 32 MB. NULL, with errno set, on failure. */
 char *descriptor_load_text(int directory_fd, const char *path);
 char *descriptor_load_rest(int fd);
 

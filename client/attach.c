@@ -10,7 +10,6 @@
 #include "clock.h"
 #include "descriptor.h"
 #include "framing.h"
-#include "input.h"
 #include "message.h"
 #include "patience.h"
 #include "proc_status.h"
@@ -171,7 +170,7 @@ static int read_answer(pid_t pid, int fd, char **ret_output) {
     g_autoptr(GString) text = NULL;
 
     patience_apply(fd);
-    int r = input_read(fd, MAX_OUTPUT_BYTES, &text);
+    int r = descriptor_read_rest(fd, MAX_OUTPUT_BYTES, &text);
     if (r == -EFBIG)
         return message_fail(r, "the answer of process %d is larger than the limit of %d MB", pid,
                             MAX_OUTPUT_BYTES >> 20);

@@ -6,7 +6,6 @@
 
 #include "companion.h"
 #include "descriptor.h"
-#include "input.h"
 #include "message.h"
 
 enum {
@@ -31,7 +30,7 @@ json_t *inspector_ask(json_t *question, const char *subject) {
         return NULL;
     }
     g_autoptr(GString) output = NULL;
-    int r = input_read(output_fd, MAX_ANSWER_BYTES, &output);
+    int r = descriptor_read_rest(output_fd, MAX_ANSWER_BYTES, &output);
     if (r < 0)
         kill(pid, SIGKILL);
     waitpid(pid, NULL, 0);

@@ -173,20 +173,19 @@ int settings_parse(Settings *settings, char *line, const char *where) {
 
 int settings_load(Settings *settings, const char *path, bool may_be_absent) {
     scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
-    g_autofree char *bytes = g_malloc(MAX_FILE_BYTES + 2);
-    ssize_t size = fd < 0 ? -1 : read(fd, bytes, MAX_FILE_BYTES + 1);
+    g_autoptr(GString) bytes = NULL;
 
-    if (size < 0)
-        return errno == ENOENT && may_be_absent ? 0 : log_error(-errno, "cannot read %s: %s", path, g_strerror(errno));
-    if (size > MAX_FILE_BYTES)
-        return log_error(-EFBIG, "cannot read %s: it is larger than 1 MB, so it is no configuration file", path);
-    bytes[size] = '\0';
-    g_autofree char *text = text_decode(bytes, size);
+    int r = fd < 0 ? -errno : descriptor_read_rest(fd, MAX_FILE_BYTES, &bytes);
+    if (r == -EFBIG)
+        return log_error(r, "cannot read %s: it is larger than 1 MB, so it is no configuration file", path);
+    if (!bytes)
+        return r == -ENOENT && may_be_absent ? 0 : log_error(r, "cannot read %s: %s", path, g_strerror(-r));
+    g_autofree char *text = text_decode(bytes->str, bytes->len);
     g_auto(GStrv) lines = g_regex_split_simple("\r\n?|\n", text, 0, 0);
     for (int i = 0; lines[i]; i++) {
         g_autofree char *where = g_strdup_printf("%s:%d", path, i + 1);
-        int r = settings_parse(settings, lines[i], where);
 
+        r = settings_parse(settings, lines[i], where);
         if (r < 0)
             return r;
     }

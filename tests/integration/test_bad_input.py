@@ -91,6 +91,12 @@ def test_configuration(idle_rig):
         assert status == 1 and f"{path}:2: " in message and cause in message
 
 
+def test_configuration_that_arrives_in_parts():
+    script = f"(echo frequency = 7; sleep 0.2; echo rate = 1) | {PROFD} --check --config /dev/stdin"
+    status, message = attempt("sh", "-c", script)
+    assert status == 1 and ":2: there is no setting 'rate'" in message
+
+
 def test_damaged_pprof_file(rig):
     whole = rig.profile(build("chain.c"), 0.1).path.read_bytes()
     path = rig.directory / "damaged"
