@@ -21,6 +21,9 @@ struct {
     __type(value, __u64);
 } live_blocks SEC(".maps");
 
+/* Sampled calls of operator new that were not seen to return. */
+__u64 n_unseen_exits[MAX_SAMPLERS];
+
 static __always_inline __u64 product(__u64 a, __u64 b) {
     return a < MAX_BLOCK_BYTES && b < MAX_BLOCK_BYTES && (a < 1 << 23 || b < 1 << 23) ? a * b : 0;
 }
@@ -90,10 +93,27 @@ static __always_inline void note_return(struct call *outer, const struct machine
         count(KERNEL_BLOCKS_LOST, 1);
 }
 
-/* With probes on returns, a call is within another exactly if that has not returned. */
-static __always_inline bool begin_tracked_call(struct call *outer, struct call call) {
-    if (outer->sp - call.sp <= MAX_NESTING_BYTES * 8 && call.pc != outer->pc)
+/* The search for exits can lead to code that other calls end in too. */
+static __always_inline void note_exit(struct call *outer, struct machine_call at, __u32 sampler) {
+    if (at.sp != outer->sp)
+        return;
+    at.sp += sizeof(__u64);
+    note_return(outer, &at, sampler);
+}
+
+/*
+ * With probes on returns, a call is within another exactly if that has not returned. But operator new can leave unseen,
+ * as by an exception, and its return address is then soon overwritten.
+ */
+static __always_inline bool begin_tracked_call(struct call *outer, struct call call, __u64 sampler) {
+    if (outer->sp - call.sp <= MAX_NESTING_BYTES * 8 && call.pc != outer->pc &&
+        (!outer->return_address || read_word(outer->sp) == outer->return_address)) {
+        if (call.sp == outer->sp && !call.return_address)
+            outer->return_address = 0;
         return false;
+    }
+    if (outer->sp && outer->return_address && outer->sample_ns)
+        __sync_fetch_and_add(&n_unseen_exits[sampler], 1);
     *outer = call;
     return true;
 }

@@ -19,7 +19,8 @@ enum probe_role {
     ROLE_MEMALIGN,       /* alignment, size */
     ROLE_POSIX_MEMALIGN, /* result, alignment, size */
     ROLE_FREE,           /* block */
-    ROLE_RETURN,         /* from any of those that allocate */
+    ROLE_RETURN,         /* from any of those that allocate, but for operator new */
+    ROLE_EXIT,           /* an instruction by which operator new returns */
     ROLE_NEW_TLAB,       /* class, object, TLAB size, size, thread */
     ROLE_OUTSIDE_TLAB,   /* class, object, size */
 };

@@ -14,7 +14,7 @@ struct probe_hit {
 struct call {
     __u64 pc;
     __u64 sp; /* 0 for none */
-    __u64 return_address;
+    __u64 return_address; /* for `live`, 0 if a return probe has replaced it */
     __u64 size_bytes;
     __u64 slack_bytes; /* that an inner call may ask for beyond that */
     __u64 result;      /* where the block's address is put, if it is not returned */
@@ -23,6 +23,7 @@ struct call {
 
 struct probed_thread {
     struct probe_hit hit;
+    __u64 exit_pc; /* of its last hit with ROLE_EXIT */
     __u64 jiffies; /* when the next was read */
     __u64 rough_ns;
     __u64 epoch_ns; /* of the sampler that the next two are for */

@@ -77,12 +77,18 @@ static __always_inline struct draft *weigh_native(struct task_struct *task, stru
     const struct sampler_settings *sampler = &samplers[owner];
     __u64 stream = sampler->epoch_ns + task->tgid * N_CALL_SITES;
     bool is_live = sampler->kind == KIND_LIVE;
-    if (is_live && cookie.role != ROLE_RETURN)
+    if (cookie.role == ROLE_EXIT)
+        thread->exit_pc = at->pc;
+    else if (is_live && cookie.role != ROLE_RETURN)
         thread->hit.return_address = read_word(at->sp);
     if (sampler->stopped_ns)
         return NULL;
     if (cookie.role == ROLE_RETURN) {
         note_return(&thread->outer, at, owner);
+        return NULL;
+    }
+    if (cookie.role == ROLE_EXIT) {
+        note_exit(&thread->outer, *at, owner);
         return NULL;
     }
     if (is_live && (cookie.role == ROLE_FREE || cookie.role == ROLE_REALLOC || cookie.role == ROLE_REALLOCARRAY))
@@ -91,9 +97,11 @@ static __always_inline struct draft *weigh_native(struct task_struct *task, stru
         return NULL;
     struct call call = read_call(at, cookie.role);
     __u64 rough_ns = probed_thread_rough_ns(thread);
+    if (cookie.role == ROLE_NEW)
+        call.return_address = thread->hit.return_address;
     if (!is_live)
         weight = thin(stream, weigh_allocation(&thread->outer, call, cookie.role), rough_ns, sampler->period_ns);
-    else if (begin_tracked_call(&thread->outer, call))
+    else if (begin_tracked_call(&thread->outer, call, owner))
         weight = thin(stream + call_site_of(&thread->outer), call.size_bytes, rough_ns,
                       sampler->period_ns * CALL_SITE_SLOWDOWN);
     else

@@ -9,12 +9,10 @@ enum {
     TRAMPOLINE_STACK_BYTES = 32,
 };
 
-static __always_inline struct probe_hit *last_hit(struct task_struct *task) {
-    struct probed_thread *thread = bpf_core_field_exists(task->utask) && BPF_CORE_READ(task, utask)
-                                       ? bpf_task_storage_get(&probed_threads, task, NULL, 0)
-                                       : NULL;
-
-    return thread ? &thread->hit : NULL;
+static __always_inline struct probed_thread *probed_thread_of(struct task_struct *task) {
+    return bpf_core_field_exists(task->utask) && BPF_CORE_READ(task, utask)
+               ? bpf_task_storage_get(&probed_threads, task, NULL, 0)
+               : NULL;
 }
 
 /* The kernel runs a probed instruction, and the return from a probed call, in a page of its own. 0 if it has none. */
@@ -25,11 +23,15 @@ static __always_inline __u64 own_page(struct task_struct *task) {
 }
 
 static __always_inline void uprobed_fix_registers(struct task_struct *task, struct record *record) {
-    const struct probe_hit *hit = last_hit(task);
+    const struct probed_thread *thread = probed_thread_of(task);
     __u64 *registers = record->registers;
 
-    if (!hit)
+    if (!thread)
         return;
+    const struct probe_hit *hit = &thread->hit;
+    /* The trap leaves the program counter past a return instruction, where other code or none follows. */
+    if (registers[R_PC] == thread->exit_pc + 1 && registers[R_SP] == thread->outer.sp)
+        registers[R_PC] = thread->exit_pc;
     /* An emulated push moves the stack pointer before the program counter. */
     if (registers[R_PC] == hit->pc && registers[R_SP] + sizeof(__u64) == hit->sp)
         registers[R_SP] = hit->sp;
@@ -61,10 +63,11 @@ static __always_inline void put_return_address(struct bpf_dynptr *slot, __u32 of
 static __always_inline void uprobed_fix_stack(struct task_struct *task, struct bpf_dynptr *slot, __u32 offset,
                                               const struct record *record) {
     const struct stack_region *region = &record->regions[REGION_MAIN];
-    const struct probe_hit *hit = last_hit(task);
+    const struct probed_thread *thread = probed_thread_of(task);
 
-    if (!hit)
+    if (!thread)
         return;
+    const struct probe_hit *hit = &thread->hit;
     if (hit->return_address && record->registers[R_PC] == hit->pc && record->registers[R_SP] == hit->sp &&
         read_word(hit->sp) == own_page(task))
         put_return_address(slot, offset, region, hit->sp, hit->return_address);

@@ -1,4 +1,4 @@
-/* The functions of a C allocator that a file defines. */
+/* The functions of a C allocator that a file defines, and the probes that they need. */
 #pragma once
 
 #include "probe.h"
@@ -7,10 +7,14 @@
 typedef struct {
     uint64_t address;
     enum probe_role role;
-} AllocatorFunction;
+} AllocatorProbe;
 
-/*
- * Of AllocatorFunction, each address once and the busiest first. Empty unless the file has a `malloc`. A program's may
- * be linked in statically, so its full symbol table is searched too.
- */
-GArray *allocator_functions_find(const Image *image, const Access *access, const char *path, bool is_program);
+typedef struct {
+    const Image *image;
+    Access access;
+    const char *path;
+    bool is_program; /* its allocator may be linked in statically, so its full symbol table is searched too */
+} AllocatorFile;
+
+/* Of AllocatorProbe, the busiest first. Empty unless the file has a `malloc`. `is_live` adds frees and returns. */
+GArray *allocator_functions_plan(const AllocatorFile *file, bool is_live);

@@ -17,7 +17,7 @@ enum {
 typedef struct {
     File *file;
     Image image;
-    GArray *functions;
+    GArray *plan; /* of AllocatorProbe */
 } Allocator;
 
 typedef struct {
@@ -43,7 +43,7 @@ static void allocator_free(void *data) {
     Allocator *allocator = data;
 
     file_unref(allocator->file);
-    g_array_unref(allocator->functions);
+    g_array_unref(allocator->plan);
     g_free(allocator);
 }
 
@@ -65,6 +65,7 @@ NativeProbes *native_probes_new(NativeOrder order) {
         .subjects = g_hash_table_new_full(NULL, NULL, NULL, subject_free),
         .retired = g_ptr_array_new(),
     };
+    uprobes_programs(order.uprobes)->bss->n_unseen_exits[order.sampler] = 0;
     return probes;
 }
 
@@ -107,56 +108,48 @@ static Allocator *find_allocator(NativeProbes *probes, Process *process, File *f
     Allocator *allocator = g_hash_table_lookup(probes->allocators, file);
 
     if (!allocator) {
-        Access access = process_access(process, file);
-
         allocator = g_new(Allocator, 1);
         allocator->file = file_ref(file);
         image_read(file->fd, &allocator->image);
-        allocator->functions =
-            allocator_functions_find(&allocator->image, &access, file->path, file == process->program);
+        allocator->plan = allocator_functions_plan(
+            &(AllocatorFile){&allocator->image, process_access(process, file), file->path, file == process->program},
+            probes->order.kind == KIND_LIVE);
         g_hash_table_insert(probes->allocators, file, allocator);
     }
-    return allocator->functions->len ? allocator : NULL;
+    return allocator->plan->len ? allocator : NULL;
 }
 
-static int attach_function(NativeProbes *probes, Subject *subject, const Allocator *allocator,
-                           AllocatorFunction function) {
-    ProbeRequest request = {
-        allocator->file,
-        &allocator->image,
-        function.address,
-        subject->tid,
-        {.role = ROLE_RETURN,
-         .owner = probes->order.sampler,
-         .detail = uprobes_programs(probes->order.uprobes)->bss->samplers[probes->order.sampler].generation}};
-    bool is_live = probes->order.kind == KIND_LIVE;
+static int attach_probe(NativeProbes *probes, Subject *subject, const Allocator *allocator, AllocatorProbe probe) {
+    const NativeOrder *order = &probes->order;
+    union probe_cookie cookie = {.role = probe.role,
+                                 .owner = order->sampler,
+                                 .detail = uprobes_programs(order->uprobes)->bss->samplers[order->sampler].generation};
 
-    /* A return probe breaks an exception that passes through it, so `operator new` never gets one. */
-    if (function.role == (is_live ? ROLE_NEW : ROLE_FREE))
-        return 0;
-    int r = is_live && function.role != ROLE_FREE ? uprobes_attach(probes->order.uprobes, request, subject->links) : 0;
-    request.cookie.role = function.role;
-    return r < 0 ? r : uprobes_attach(probes->order.uprobes, request, subject->links);
+    return uprobes_attach(order->uprobes,
+                          (ProbeRequest){allocator->file, &allocator->image, probe.address, subject->tid, cookie},
+                          subject->links);
 }
 
-static void attach_allocator(NativeProbes *probes, Subject *subject, const Allocator *allocator, bool is_program) {
-    const AllocatorFunction *functions = (const AllocatorFunction *)allocator->functions->data;
+static bool takes_samples(AllocatorProbe probe) {
+    return probe.role != ROLE_FREE && probe.role != ROLE_RETURN && probe.role != ROLE_EXIT;
+}
+
+static void attach_allocator(NativeProbes *probes, Subject *subject, const Allocator *allocator) {
+    const AllocatorProbe *plan = (const AllocatorProbe *)allocator->plan->data;
+    g_autofree void **links = g_new0(void *, allocator->plan->len);
     int r = 0;
 
-    /* No block may be sampled before its end can be seen. */
+    /* No block may be sampled before its address and its end can be seen. */
     for (int pass = 0; pass < 2; pass++)
-        for (guint i = 0; i < allocator->functions->len && r >= 0; i++)
-            if ((functions[i].role == ROLE_FREE) == (pass == 0))
-                r = attach_function(probes, subject, allocator, functions[i]);
+        for (guint i = 0; i < allocator->plan->len && r >= 0; i++)
+            if (takes_samples(plan[i]) == pass && (r = attach_probe(probes, subject, allocator, plan[i])) >= 0)
+                links[i] = g_ptr_array_steal_index(subject->links, subject->links->len - 1);
+    /* They come off in the plan's order. */
+    for (guint i = 0; i < allocator->plan->len; i++)
+        if (links[i])
+            g_ptr_array_add(subject->links, links[i]);
     if (r < 0 && r != -ESRCH)
         add_obstacle(probes, g_strdup_printf("%s cannot be probed: %s", allocator->file->path, g_strerror(-r)));
-    for (guint i = 0; i < allocator->functions->len && probes->order.kind == KIND_LIVE && !is_program; i++)
-        if (functions[i].role == ROLE_NEW)
-            add_obstacle(
-                probes,
-                g_strdup_printf("blocks from the operator new of %s are left out, since following them would break "
-                                "exceptions (use --kind alloc, or the C library's allocator)",
-                                allocator->file->path));
 }
 
 static Subject *find_subject(NativeProbes *probes, const Identity *identity) {
@@ -218,7 +211,7 @@ static void update(NativeProbes *probes, Process *process, uint64_t since_ns) {
 
         if (allocator && !g_ptr_array_find(subject->allocators, allocator, NULL)) {
             g_ptr_array_add(subject->allocators, allocator);
-            attach_allocator(probes, subject, allocator, file == process->program);
+            attach_allocator(probes, subject, allocator);
         }
     }
     if (subject->links->len == n_before)
@@ -272,4 +265,10 @@ void native_probes_take_survivors(NativeProbes *probes, Table *times) {
     for (guint i = 0; i < blocks->len; i++)
         if (bpf_map_lookup_and_delete_elem(fd, &g_array_index(blocks, struct live_block, i), &time_ns) == 0)
             table_add(times, time_ns);
+
+    uint64_t n_unseen = uprobes_programs(probes->order.uprobes)->bss->n_unseen_exits[probes->order.sampler];
+    if (n_unseen)
+        add_obstacle(probes, g_strdup_printf("%" G_GUINT64_FORMAT " sampled calls of operator new are left out: they "
+                                             "threw, or returned by code that cannot be probed safely (use --kind alloc)",
+                                             n_unseen));
 }

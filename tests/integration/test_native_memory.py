@@ -1,6 +1,7 @@
 """Native allocations, leaks and page faults."""
 
 import json
+import pathlib
 import re
 import subprocess
 import time
@@ -12,6 +13,7 @@ from support.rig import wait_for
 LIBRARIES = "/usr/lib/x86_64-linux-gnu"
 WITH_NEW = ["-Wl,-u,_Znwm,-u,_ZdlPv,--no-as-needed", "-lstdc++"]
 PRELOADED = {"jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4", "mimalloc": "libmimalloc.so.2"}
+QUIET = "TCMALLOC_LARGE_ALLOC_REPORT_THRESHOLD=9000000000000000000"
 ALLOCATORS = {
     "glibc": lambda: [build("allocate.c", *WITH_NEW)],
     "glibc-static": lambda: [build("allocate.c", "-static", *WITH_NEW)],
@@ -21,6 +23,17 @@ ALLOCATORS = {
     **{
         name: lambda file=file: ["env", f"LD_PRELOAD={LIBRARIES}/{file}", build("allocate.c", *WITH_NEW)]
         for name, file in PRELOADED.items()
+    },
+}
+OPERATORS = {
+    "glibc-static": lambda: [build("operators.cpp", "-static")],
+    "jemalloc-static": lambda: [build("operators.cpp", "-static", f"{LIBRARIES}/libjemalloc.a")],
+    **{
+        name: lambda name=name, setting=setting: [
+            *("env", setting, f"LD_PRELOAD={LIBRARIES}/{PRELOADED[name]}", build("operators.cpp"))
+        ]
+        # Debian's mimalloc aborts where it should throw.
+        for name, setting in {"jemalloc": "MALLOC_CONF=", "tcmalloc": QUIET, "mimalloc": "NO_THROW=1"}.items()
     },
 }
 
@@ -39,7 +52,7 @@ def test_known_bytes(rig, figure, allocator):
     assert figure("worst site", max(ratios.values(), key=lambda r: abs(r - 1))) == pytest.approx(1, abs=0.05), ratios
 
 
-@pytest.mark.parametrize("allocator", ["glibc", "musl-static", "jemalloc"])
+@pytest.mark.parametrize("allocator", ["glibc", "musl-static", pytest.param("jemalloc", marks=pytest.mark.full)])
 def test_slow_leak_is_first(rig, figure, allocator):
     child = rig.spawn(*ALLOCATORS[allocator](), "leak", 60)
     time.sleep(0.1)
@@ -55,8 +68,39 @@ def test_leaked_bytes_of_a_command(rig, figure):
     )
 
 
-def test_cpu_stacks_stay_whole_within_probed_calls(rig, figure):
-    child = rig.spawn(build("allocate.c"), "leak", 60)
+def leaks_of(rig, *command):
+    """The bytes that each leaking site of operators.cpp has asked for, and the profile."""
+    child = rig.spawn(*command)
+    wait_for(lambda: pathlib.Path(f"/proc/{child.pid}/syscall").read_text().startswith("0 0x0 "))
+    start = time.monotonic()
+    with rig.recording("--kind", "live", "--pid", child.pid, "--budget", 100, "--frequency", 10000) as recording:
+        truth = int(child.communicate("\n")[0])
+        time.sleep((time.monotonic() - start) / 3)  # the window's last fifth is left out
+    return truth, recording.profile
+
+
+@pytest.mark.parametrize("allocator", OPERATORS)
+@pytest.mark.full
+def test_leaks_through_operator_new(rig, figure, allocator):
+    truth, profile = leaks_of(rig, *OPERATORS[allocator](), 3)
+    sites = [f"leak_{form}" for form in ("plain", "array", "nothrow", "aligned", "aligned_nothrow", "after_throw")]
+    ratios = {site: profile.weight(lambda s: s.stack[:2] == [site, "main"]) / truth for site in sites}
+    assert figure("worst site", max(ratios.values(), key=lambda r: abs(r - 1))) == pytest.approx(1, abs=0.15), ratios
+    assert not [sample.stack for sample in profile.samples if sample.stack[0].startswith("free_")]
+    assert not any("operator new" in comment for comment in profile.comments)
+
+
+@pytest.mark.full
+def test_operator_new_that_returns_unseen_is_named(rig):
+    _, profile = leaks_of(rig, build("operators.cpp", "-static", "-DTHROUGH_POINTER"), 0.2)
+    assert profile.share_of("leak_plain") and not profile.share_of("leak_array")
+    assert any("calls of operator new are left out" in comment for comment in profile.comments)
+
+
+@pytest.mark.parametrize("allocator", ["glibc", pytest.param("mimalloc", marks=pytest.mark.full)])
+def test_cpu_stacks_stay_whole_within_probed_calls(rig, figure, allocator):
+    child = rig.spawn(*ALLOCATORS[allocator](), "leak", 60)
+    time.sleep(0.1)
     with rig.recording("--kind", "live", "--pid", child.pid, "--budget", 100):
         profile = rig.record("--pid", child.pid, "--seconds", 2, "--frequency", 3000)
     assert profile.share(lambda sample: sample.frames[0].module == "[kernel]") > 0.3
@@ -111,15 +155,16 @@ def test_probes_outlive_their_thread(rig):
 
 @pytest.mark.parametrize("kind", ["alloc", "live"])
 @pytest.mark.parametrize(
-    "preload", ["", PRELOADED["jemalloc"], PRELOADED["tcmalloc"]], ids=["glibc", "jemalloc", "tcmalloc"]
+    "preload",
+    ["", pytest.param(PRELOADED["jemalloc"], marks=pytest.mark.full), PRELOADED["tcmalloc"]],
+    ids=["glibc", "jemalloc", "tcmalloc"],
 )
 def test_hazards_are_unharmed(rig, kind, preload):
-    quiet = "TCMALLOC_LARGE_ALLOC_REPORT_THRESHOLD=9000000000000000000"
-    profile = rig.record("--kind", kind, "--", "env", quiet, f"LD_PRELOAD={preload}", build("hazards.cpp"), 0.7)
+    profile = rig.record("--kind", kind, "--", "env", QUIET, f"LD_PRELOAD={preload}", build("hazards.cpp"), 0.7)
     if kind == "alloc":
         assert profile.weight(lambda sample: sample.stack[0] == "allocate_aside")
     else:
-        assert any("operator new" in comment for comment in profile.comments) == bool(preload)
+        assert not any("operator new" in comment for comment in profile.comments)
 
 
 @pytest.mark.parametrize("kind", ["alloc", "live"])

@@ -104,6 +104,7 @@ static void mode_leak(void) {
             by_calloc(1000);
             by_realloc(3000);
             by_alignment(1000);
+            by_new(1000);
         }
         leak();
     }
