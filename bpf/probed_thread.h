@@ -13,7 +13,7 @@ struct probe_hit {
 /* To a native allocator. */
 struct call {
     __u64 pc;
-    __u64 sp; /* 0 for none */
+    __u64 sp;             /* 0 for none */
     __u64 return_address; /* for `live`, 0 if a return probe has replaced it */
     __u64 size_bytes;
     __u64 slack_bytes; /* that an inner call may ask for beyond that */

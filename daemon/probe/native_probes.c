@@ -268,7 +268,8 @@ void native_probes_take_survivors(NativeProbes *probes, Table *times) {
 
     uint64_t n_unseen = uprobes_programs(probes->order.uprobes)->bss->n_unseen_exits[probes->order.sampler];
     if (n_unseen)
-        add_obstacle(probes, g_strdup_printf("%" G_GUINT64_FORMAT " sampled calls of operator new are left out: they "
-                                             "threw, or returned by code that cannot be probed safely (use --kind alloc)",
-                                             n_unseen));
+        add_obstacle(probes,
+                     g_strdup_printf("%" G_GUINT64_FORMAT " sampled calls of operator new are left out: they "
+                                     "threw, or returned by code that cannot be probed safely (use --kind alloc)",
+                                     n_unseen));
 }
