@@ -69,6 +69,8 @@ int programs_load(const Scope *scope, uint32_t stack_limit_bytes, struct profd_b
         return log_error(r, "cannot load the sampler: %s%s", g_strerror(-r),
                          r == -EPERM ? " (in a container, profd needs to be privileged)" : "");
     }
+    /* From here on, callers know which failures matter. A process that ends while it is being probed is none. */
+    libbpf_set_print(NULL);
     *ret = programs;
     return 0;
 }
