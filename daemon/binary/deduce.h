@@ -16,6 +16,7 @@ typedef struct {
     void *context;
     uint64_t function_start; /* 0 if unknown */
     unsigned max_instructions;
+    bool may_be_v8; /* whose code holds return addresses in registers, and ends in jumps through them */
 } Code;
 
 /* `address` is that of the next instruction to run. RULE_NONE if the instructions do not tell. */

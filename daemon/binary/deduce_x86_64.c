@@ -28,6 +28,7 @@ typedef struct {
     uint64_t address;
     Value registers[R_PC];
     Value sp_at_call;
+    Value pushed; /* by the last instruction, even if the stack pointer is unknown */
     unsigned n_slots;
     struct {
         Value address;
@@ -38,6 +39,7 @@ typedef struct {
 typedef struct {
     const Code *code;
     Rule hint; /* what a frame pointer's set-up or tear-down suggests, should no path arrive */
+    Rule tail; /* what holds if a jump through a register is a tail call, as it must be where no path returns */
     unsigned n_pending;
     unsigned n_visited;
     uint64_t window_start;
@@ -50,6 +52,7 @@ typedef struct {
 typedef enum {
     FLOW_ON,
     FLOW_RETURN,
+    FLOW_JUMP, /* through a register */
     FLOW_DEAD_END,
 } Flow;
 
@@ -162,7 +165,7 @@ static Flow execute_group_5(Path *path, const Instruction *instruction) {
     else if (instruction->extension == 6)
         push(path, UNKNOWN);
     else if (instruction->extension >= 3) /* a jump through the GOT is a tail call; any other may be a switch */
-        return instruction->rm == R_PC ? FLOW_RETURN : FLOW_DEAD_END;
+        return instruction->rm == R_PC ? FLOW_RETURN : FLOW_JUMP;
     return FLOW_ON;
 }
 
@@ -223,8 +226,7 @@ static int8_t to_words(int64_t offset) {
     return (int8_t)(offset % 8 == 0 && offset < 0 && offset >= INT8_MIN * 8L ? offset / 8 : 0);
 }
 
-static Rule rule_at_return(const Path *path) {
-    Value slot = load(path, path->registers[R_SP]);
+static Rule rule_at_return(const Path *path, Value slot) {
     Rule rule = {.kind = RULE_OFFSETS, .flags = RULE_DEDUCED, .cfa_register = slot.base};
     int64_t cfa_offset = slot.offset + 8L;
 
@@ -244,6 +246,34 @@ static Rule rule_at_return(const Path *path) {
     return rule;
 }
 
+/* V8 pops a return address in order to drop arguments, or to build its caller's frame, and then pushes it back. */
+static Rule rule_at_v8_return(const Path *path) {
+    Value slot = path->pushed.kind != VALUE_UNKNOWN ? path->pushed : load(path, path->registers[R_SP]);
+    Value frame = path->registers[R_FP];
+    Rule rule = rule_at_return(path, slot);
+
+    /* Its tail calls load the frame pointer without popping it. */
+    if (rule.cfa_register == R_SP && equal(frame, (Value){VALUE_LOAD, R_FP, 0}))
+        return rule_for_frame_pointer(RULE_DEDUCED);
+    if (path->sp_at_call.kind != VALUE_UNKNOWN)
+        return rule;
+    if (slot.kind == VALUE_SUM && !slot.offset)
+        rule = (Rule){.kind = RULE_HELD, .flags = RULE_DEDUCED, .cfa_register = slot.base};
+    if (rule.kind != RULE_NONE && frame.kind == VALUE_SUM && frame.base == R_SP) {
+        rule.builds_frame = true;
+        rule.cfa_offset = rule.kind == RULE_HELD ? plus(frame, 8).offset : rule.cfa_offset;
+    }
+    return rule;
+}
+
+/* The path to a place may have built a frame and left it again. Other paths to it never wrote that slot. */
+static bool is_popped(const Path *path, Value address, uint8_t number) {
+    Value sp = path->registers[R_SP];
+
+    return sp.kind == VALUE_SUM && sp.base == R_SP && address.offset < sp.offset &&
+           equal(path->registers[number], original(number));
+}
+
 static Rule rule_at_goal(const Path *path) {
     uint8_t base = path->registers[R_FP].kind == VALUE_SUM && path->registers[R_FP].base == R_SP ? R_FP : R_SP;
     Value value = path->registers[base];
@@ -254,7 +284,8 @@ static Rule rule_at_goal(const Path *path) {
     rule.cfa_offset = 8 - value.offset;
     for (unsigned i = 0; i < N_PRESERVED; i++)
         for (unsigned slot = 0; slot < path->n_slots && !rule.saved[i]; slot++)
-            if (path->slots[slot].address.base == R_SP && equal(path->slots[slot].content, original(PRESERVED[i])))
+            if (path->slots[slot].address.base == R_SP && equal(path->slots[slot].content, original(PRESERVED[i])) &&
+                !is_popped(path, path->slots[slot].address, PRESERVED[i]))
                 rule.saved[i] = to_words(path->slots[slot].address.offset - 8L);
     return rule;
 }
@@ -299,9 +330,14 @@ static Rule follow(Search *search, uint64_t start, uint64_t goal, bool after_cal
         } else if (fetch(search, path.address, &instruction)) {
             path.address += instruction.length;
             flow = execute(search, &path, &instruction);
+            if (flow != FLOW_RETURN)
+                path.pushed = (instruction.opcode & ~7) == 0x50 ? path.registers[instruction.reg] : UNKNOWN;
         }
         if (!goal && flow == FLOW_RETURN)
-            rule = rule_at_return(&path);
+            rule = search->code->may_be_v8 ? rule_at_v8_return(&path)
+                                           : rule_at_return(&path, load(&path, path.registers[R_SP]));
+        if (!goal && flow == FLOW_JUMP && search->code->may_be_v8 && search->tail.kind == RULE_NONE)
+            search->tail = rule_at_v8_return(&path);
         if (!goal && path.sp_at_call.kind == VALUE_UNKNOWN)
             note_frame_pointer(search, &path);
         if (rule.kind != RULE_NONE || (flow != FLOW_ON && !search->n_pending))
@@ -309,6 +345,7 @@ static Rule follow(Search *search, uint64_t start, uint64_t goal, bool after_cal
         if (flow != FLOW_ON)
             path = search->pending[--search->n_pending];
     }
+    search->tail = (Rule){0};
     return (Rule){0};
 }
 
@@ -324,7 +361,7 @@ Rule deduce_rule(const Code *code, uint64_t address, bool after_call) {
     Rule rule = follow(&search, address, 0, after_call);
     if (rule.kind == RULE_NONE && code->function_start)
         rule = follow(&search, code->function_start, address, false);
-    return rule.kind != RULE_NONE ? rule : search.hint;
+    return rule.kind != RULE_NONE ? rule : search.hint.kind != RULE_NONE ? search.hint : search.tail;
 }
 
 Rule deduce_rule_from_start(const Code *code, uint64_t address) {

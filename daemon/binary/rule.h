@@ -11,6 +11,7 @@ typedef enum {
     RULE_ROOT,    /* there is no caller */
     RULE_OFFSETS, /* a Rule says it all */
     RULE_FULL,    /* it takes a FullRule */
+    RULE_HELD,    /* the return address is in `cfa_register`, and the offset is from the stack pointer */
 } RuleKind;
 
 typedef enum {
@@ -42,6 +43,7 @@ typedef struct {
     uint8_t flags;
     int8_t saved[N_PRESERVED]; /* in words from the CFA; 0 if the register is unchanged */
     uint8_t kind;
+    bool builds_frame; /* for its caller, which has none yet */
 } Rule;
 
 typedef enum {

@@ -239,7 +239,7 @@ static Function *examine(Survey *survey, int fd, uint64_t address, Arrival arriv
     if (rule->kind == RULE_NONE && survey->image.is_native) {
         /* The cold part of a function is jumped to, with a frame already there. */
         bool is_entry = !function || !strstr(function->system_name, ".cold");
-        Code code = {read_code, &(FileCode){&survey->image, fd}, is_entry ? start : 0, MAX_DEDUCED_INSTRUCTIONS};
+        Code code = {read_code, &(FileCode){&survey->image, fd}, is_entry ? start : 0, MAX_DEDUCED_INSTRUCTIONS, true};
 
         *rule = deduce_rule(&code, address + is_return, is_return);
     }

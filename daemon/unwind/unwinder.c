@@ -45,14 +45,25 @@ void unwinder_give_up(const Unwinder *unwinder, Step failure, Stack *stack) {
     stack->is_complete = false;
 }
 
+static Step apply_held(Position *at, const Rule *rule) {
+    if (rule->kind != RULE_HELD || at->is_return)
+        return STEP_NO_RULE;
+    at->registers[R_PC] = at->registers[rule->cfa_register];
+    at->registers[R_SP] += rule->cfa_offset;
+    at->is_return = true;
+    return STEP_CALLER;
+}
+
 static Step apply_guess(Walk *walk, const Rule *rule) {
     Position before = walk->at;
-    Step step = rule->kind == RULE_OFFSETS ? walk_apply(walk, rule) : STEP_NO_RULE;
+    Step step = rule->kind == RULE_OFFSETS ? walk_apply(walk, rule) : apply_held(&walk->at, rule);
 
     if (step == STEP_CALLER && !walk_is_return_address(walk, walk->at.registers[R_PC])) {
         walk->at = before;
         return STEP_NO_RULE;
     }
+    if (step == STEP_CALLER && rule->builds_frame)
+        walk->frameless_sp = walk->at.registers[R_SP];
     return step;
 }
 
@@ -144,6 +155,8 @@ static Step step_jit(const Unwinder *unwinder, const Runtimes *runtimes, Walk *w
             stack_hold(walk->stack, frame_ref(frame));
     stack_push(walk->stack, frame ? frame : unwinder->unknown_jit);
     Rule rule = walk->at.is_return ? (Rule){0} : walk_deduce(walk, MAX_JIT_INSTRUCTIONS);
+    if (walk->at.registers[R_SP] == walk->frameless_sp)
+        rule = (Rule){.kind = RULE_OFFSETS, .cfa_register = R_SP, .cfa_offset = sizeof address};
     return guess(walk, &rule);
 }
 

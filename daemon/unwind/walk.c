@@ -124,7 +124,7 @@ static size_t read_code(void *process, uint64_t address, void *buffer, size_t si
 }
 
 Rule walk_deduce(Walk *walk, unsigned max_instructions) {
-    Code code = {.read = read_code, .context = walk->process, .max_instructions = max_instructions};
+    Code code = {.read = read_code, .context = walk->process, .max_instructions = max_instructions, .may_be_v8 = true};
 
     return deduce_rule(&code, walk->at.registers[R_PC], walk->at.is_return);
 }

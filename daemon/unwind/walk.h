@@ -47,6 +47,7 @@ typedef struct {
     const Mapping *mapping; /* the last one found */
     const uint8_t *regions[MAX_REGIONS];
     Footprints footprints;
+    uint64_t frameless_sp; /* of JIT code that has called out before it has built its frame */
 } Walk;
 
 Walk walk_begin(const struct record *record, const uint8_t *bytes, Process *process, Stack *stack);
