@@ -1,9 +1,11 @@
 #include "jvm_watch.h"
 
 #include <poll.h>
+#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/pidfd.h>
 
+#include "clock.h"
 #include "descriptor.h"
 #include "headroom.h"
 #include "java_probes.h"
@@ -19,6 +21,9 @@ enum {
 };
 
 static const char NOT_READY[] = "no allocation samples: its JVM cannot be read";
+static const char UNWATCHED[] =
+    "no allocation samples and no timeline: the daemon was watching 1,024 other JVMs, or had "
+    "no descriptor or thread left (restart it when there are fewer)";
 static const char SWITCHED_OFF[] = "no allocation samples: they are switched off (set `jvm.alloc = on`)";
 
 typedef struct {
@@ -36,6 +41,7 @@ struct JvmWatches {
     WatchTools tools;
     int stop_fd;
     GHashTable *by_pid;
+    GHashTable *unwatched; /* by PID, when each was refused */
     atomic_bool is_probing;
     GMutex lock;
     GCond changed;
@@ -43,7 +49,10 @@ struct JvmWatches {
 };
 
 JvmWatches *jvm_watches_new(WatchTools tools) {
-    return g_memdup2(&(JvmWatches){tools, eventfd(0, EFD_CLOEXEC), g_hash_table_new(NULL, NULL)}, sizeof(JvmWatches));
+    JvmWatches *watches = g_new(JvmWatches, 1);
+
+    *watches = (JvmWatches){tools, eventfd(0, EFD_CLOEXEC), g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)};
+    return watches;
 }
 
 static bool wait_for_change(JvmWatches *watches, gint64 start_us) {
@@ -64,6 +73,7 @@ bool jvm_watches_free(JvmWatches *watches) {
         return false;
     close(watches->stop_fd);
     g_hash_table_unref(watches->by_pid);
+    g_hash_table_unref(watches->unwatched);
     g_free(watches);
     return true;
 }
@@ -152,24 +162,50 @@ static void *run_watch(void *data) {
     return NULL;
 }
 
-void jvm_watches_add(JvmWatches *watches, pid_t pid) {
-    LOCK_SCOPE(&watches->lock);
+static bool start_watch(JvmWatches *watches, pid_t pid) {
     const bool *free_index = memchr(watches->is_taken, false, sizeof watches->is_taken);
 
-    if (!free_index || g_hash_table_contains(watches->by_pid, GINT_TO_POINTER(pid)))
-        return;
+    if (!free_index)
+        return false;
     scoped_fd pidfd = pidfd_open(pid, 0);
     g_autofree Watch *watch = g_memdup2(&(Watch){watches, pid, free_index - watches->is_taken, pidfd}, sizeof(Watch));
     GThread *thread = pidfd < 0 ? NULL : g_thread_try_new("jvm", run_watch, watch, NULL);
     if (!thread)
-        return;
+        return false;
     g_thread_unref(thread);
     pidfd = -1;
     watches->is_taken[watch->index] = true;
     g_hash_table_insert(watches->by_pid, GINT_TO_POINTER(pid), g_steal_pointer(&watch));
+    return true;
+}
+
+static gboolean has_ended(void *pid, void *refused_ns, void *unused) {
+    return kill(GPOINTER_TO_INT(pid), 0) < 0 && errno == ESRCH;
+}
+
+void jvm_watches_add(JvmWatches *watches, pid_t pid) {
+    LOCK_SCOPE(&watches->lock);
+
+    g_hash_table_remove(watches->unwatched, GINT_TO_POINTER(pid));
+    if (g_hash_table_contains(watches->by_pid, GINT_TO_POINTER(pid)) || start_watch(watches, pid))
+        return;
+    g_hash_table_insert(watches->unwatched, GINT_TO_POINTER(pid), GSIZE_TO_POINTER(clock_read_ns(CLOCK_BOOTTIME)));
+    g_hash_table_foreach_remove(watches->unwatched, has_ended, NULL);
+}
+
+/* A process that started after the refusal only has the same PID. */
+static bool is_unwatched(JvmWatches *watches, pid_t pid) {
+    Identity identity = {pid, pid};
+
+    g_mutex_lock(&watches->lock);
+    uint64_t refused_ns = GPOINTER_TO_SIZE(g_hash_table_lookup(watches->unwatched, GINT_TO_POINTER(pid)));
+    g_mutex_unlock(&watches->lock);
+    return refused_ns && identity_read(&identity) && identity.start_time_ns <= refused_ns;
 }
 
 const char *jvm_watches_obstacle(JvmWatches *watches, pid_t pid, bool may_wait) {
+    if (is_unwatched(watches, pid))
+        return UNWATCHED;
     LOCK_SCOPE(&watches->lock);
     const Watch *watch;
 

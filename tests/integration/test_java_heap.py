@@ -8,7 +8,7 @@ import time
 
 import pytest
 from support.java import classes, jdks
-from support.programs import run
+from support.programs import build, run
 from support.rig import wait_for
 
 DEBIAN = jdks()[0]
@@ -152,3 +152,26 @@ def test_no_signal_that_would_kill(rig):
         assert result.returncode == 1 and cause in result.stderr
     assert step(reduced) and step(disabled) and other.poll() is None
     assert "no histogram" in rig.ask("jvm", "--pid", reduced.pid, "--baseline", rig.directory / "heap").stderr
+
+
+CROWD = """
+import os, signal, time
+for _ in range(1100):
+    if not os.fork():
+        while time.process_time() < 0.004:
+            pass
+        os.write(1, b"\\n")
+        signal.pause()
+signal.pause()
+"""
+
+
+@pytest.mark.full
+def test_jvm_past_the_limit_says_so(fast_rig):
+    library = shutil.copy(build("false_jvm.c", "-shared", "-fPIC"), fast_rig.directory / "libjvm.so")
+    crowd = fast_rig.spawn("env", f"LD_PRELOAD={library}", "/usr/bin/python3", "-c", CROWD)
+    assert len(crowd.stdout.read(1100)) == 1100
+    fast_rig.json("ps")
+    child = start(fast_rig, DEBIAN, 60)
+    wait_for(lambda: "1,024 other JVMs" in str(fast_rig.json("ps", "--pid", child.pid)["rows"]))
+    assert "1,024 other JVMs" in fast_rig.ask("top", "--kind", "alloc", "--pid", child.pid, "--seconds", 0.1).stderr
