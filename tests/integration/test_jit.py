@@ -1,12 +1,13 @@
 """JIT code is named from perf maps and jitdump files."""
 
 import os
+import re
 import struct
 import time
 
 import pytest
 from support.jit import UNKNOWN, Jit
-from support.programs import WORKLOADS
+from support.programs import WORKLOADS, run
 
 
 @pytest.fixture
@@ -99,3 +100,31 @@ def test_node_in_its_own_namespaces(rig, figure, flag):
     for name in "fibonacci", "shuffleText":
         assert profile.share(lambda sample: any(name in frame for frame in sample.stack)) > 0.1
     assert figure("with an unknown frame", profile.share(lambda sample: UNKNOWN in sample.stack)) < 0.05
+
+
+@pytest.mark.parametrize("is_stripped", [False, True], ids=["symbols", "stripped"])
+@pytest.mark.parametrize("tier", ["--max-opt=0", "--max-opt=1", "--no-turbo-inlining"])
+@pytest.mark.full
+def test_node_skips_no_function(rig, figure, tier, is_stripped):
+    node, chain = "/usr/bin/node", ["repeat", "outer", "middle", "leaf"]
+    if is_stripped:
+        run("strip", "-o", rig.directory / "node", node)
+        node = rig.directory / "node"
+
+    def functions(sample):
+        return [match[1] for name in sample.stack[::-1] if (match := re.match(r"JS:.(\w+) .*chain.js", name))]
+
+    def is_right(sample):
+        is_in_leaf = any(re.search(r"[_:](Mul|ModSmi|Modulus)", name) for name in sample.stack)
+        return sample.is_complete and functions(sample) == (chain if is_in_leaf else chain[: len(functions(sample))])
+
+    flags = [
+        "--perf-basic-prof",
+        "--interpreted-frames-native-stack",
+        "--no-logfile-per-isolate",
+        "--logfile=/dev/null",
+    ]
+    profile = rig.profile(node, *flags, tier, WORKLOADS / "chain.js", 2, frequency=8000)
+    os.remove(f"/tmp/perf-{profile.samples[0].labels['pid']}.map")
+    assert figure("samples", sum(sample.count for sample in profile.samples if functions(sample))) > 2000
+    assert figure("right", profile.share(is_right, among=functions)) > 0.995, profile.failures()
