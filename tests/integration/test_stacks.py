@@ -17,11 +17,12 @@ def test_real_program_is_complete(rig, figure, name):
     assert figure("complete", profile.share(is_complete)) >= 0.995, profile.failures()
 
 
-@pytest.mark.parametrize("name", ["python3", "perl", "xz", "clang++", "rust", "go"])
+@pytest.mark.parametrize("name", REAL_PROGRAMS)
 @pytest.mark.full
 def test_frames_agree_with_elfutils(idle_rig, figure, name):
     child = idle_rig.spawn(*REAL_PROGRAMS[name](100))
-    result = json.loads(idle_rig.run(BUILD / "compare_walks", idle_rig.cgroup, 400))
+    n_stops = {"node": 1200, "go": 600}.get(name, 400)  # elfutils cannot follow all of theirs
+    result = json.loads(idle_rig.run(BUILD / "compare_walks", idle_rig.cgroup, n_stops))
     assert child.poll() is None
     assert figure("stops compared", result["compared"]) >= 200
     assert figure("frames", result["frames"]) > 3 * result["compared"]

@@ -83,11 +83,17 @@ static bool walk_with_elfutils(pid_t pid, pid_t tid, GArray *addresses) {
     return is_whole;
 }
 
+/* The number of frames before the first whose name starts so. */
+static uint32_t count_until(const Stack *stack, const char *prefix) {
+    uint32_t i = 0;
+
+    while (i < stack->n_frames && !g_str_has_prefix(stack->frames[i]->lines[0].function->name, prefix))
+        i++;
+    return i;
+}
+
 static bool has_function(const Stack *stack, const char *prefix) {
-    for (uint32_t i = 0; i < stack->n_frames; i++)
-        if (g_str_has_prefix(stack->frames[i]->lines[0].function->name, prefix))
-            return true;
-    return false;
+    return count_until(stack, prefix) < stack->n_frames;
 }
 
 static void compare(Comparison *comparison, pid_t tid) {
@@ -99,12 +105,17 @@ static void compare(Comparison *comparison, pid_t tid) {
 
     unwinder_walk(comparison->unwinder, record, (const uint8_t *)(record + 1), process, &(Runtimes){0}, ours);
     bool is_whole = walk_with_elfutils(pid, tid, theirs);
-    /* elfutils does not know where a goroutine's stack ends, nor how to leave Go's system stack. */
-    bool is_goroutine = has_function(ours, "runtime.goexit") && !has_function(ours, "runtime.asyncPreempt");
-    if (has_function(ours, "runtime.") ? is_goroutine : is_whole) {
+    /* elfutils does not know where a goroutine's stack ends, nor how to leave Go's system stack or signal frames. */
+    bool is_goroutine = has_function(ours, "runtime.goexit") && !has_function(ours, "runtime.asyncPreempt") &&
+                        !has_function(ours, "runtime.sigreturn");
+    /* V8's own code has no unwind table, so elfutils is right only up to the builtin that has called native code. */
+    uint32_t n_native = MIN(count_until(ours, "Builtins_"), count_until(ours, "[unknown JIT"));
+    bool is_in_v8 = n_native < ours->n_frames;
+    uint32_t n_frames = is_in_v8 ? n_native + (n_native == count_until(ours, "Builtins_")) : ours->n_frames;
+    if (is_in_v8 ? n_native > 0 : has_function(ours, "runtime.") ? is_goroutine : is_whole) {
         uint32_t n_same = 0;
 
-        for (; n_same < MIN(ours->n_frames, theirs->len); n_same++) {
+        for (; n_same < MIN(n_frames, theirs->len); n_same++) {
             uint64_t address = g_array_index(theirs, uint64_t, n_same);
             const Mapping *mapping = ranges_find(process->mappings, address);
 
@@ -114,7 +125,7 @@ static void compare(Comparison *comparison, pid_t tid) {
         }
         comparison->n_compared++;
         comparison->n_frames += n_same;
-        if (n_same != ours->n_frames || (!is_goroutine && n_same != theirs->len))
+        if (n_same != n_frames || (!is_goroutine && !is_in_v8 && n_same != theirs->len))
             g_ptr_array_add(comparison->differences,
                             g_strdup_printf("\"%u frames against %u, after %s\"", ours->n_frames, theirs->len,
                                             ours->frames[MAX(n_same, 1) - 1]->lines[0].function->name));
