@@ -191,6 +191,34 @@ def test_allocator_that_cannot_be_probed(rig):
     assert rig.ask("top", "--kind", "live").returncode == 2
 
 
+@pytest.mark.full
+def test_process_that_ends_while_being_probed(rig):
+    child = rig.spawn(build("allocate.c"), "flee", 0)
+    assert child.stdout.readline() == "ready\n"
+    rig.ask("top", "--kind", "live", "--pid", child.pid, "--seconds", 0.1)
+    assert child.wait(5) == 0
+    assert "libbpf" not in rig.log.read_text()
+
+
+@pytest.mark.full
+def test_limit_of_processes_is_named(rig):
+    n_before = rig.open_files().count("anon_inode:[perf_event]")
+    children = [rig.spawn(*ALLOCATORS["musl-static"](), "time", 1) for _ in range(65)]
+    with rig.recording("--kind", "alloc", "--pid", ",".join(str(child.pid) for child in children)) as recording:
+        for child in children:
+            child.communicate("\n")
+    assert "only the first 64 processes were probed" in recording.profile.comments
+    assert len({sample.labels["pid"] for sample in recording.profile.samples}) == 64
+    wait_for(lambda: rig.open_files().count("anon_inode:[perf_event]") < n_before + 10, seconds=180)
+
+
+@pytest.mark.full
+def test_limit_of_live_blocks_is_named(rig):
+    profile = rig.record("--kind", "live", "--frequency", 10000, "--", build("allocate.c"), "hoard", 5)
+    assert any("blocks are missing, since the limit is 32768" in comment for comment in profile.comments)
+    assert rig.json("status")["blocks_lost"] > 0
+
+
 def test_page_faults(rig, figure):
     profile = rig.record("--kind", "faults", "--frequency", 10000, "--", build("allocate.c"), "touch", 6000)
     assert profile.types == [("faults", "count")]

@@ -1,4 +1,5 @@
 /* allocate MODE AMOUNT: uses memory in a way that is known beforehand. It waits for a line of input if GATED is set. */
+#include <alloca.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -111,6 +112,19 @@ static void mode_leak(void) {
     printf("%ld\n", 100 * n_leaked);
 }
 
+/* Leaks from many depths of the stack, each of which counts as a call site. */
+DISTINCT static void hoard(int depth) {
+    kept(alloca(16L * depth));
+    kept(malloc(8));
+    KEEP_FRAME();
+}
+
+static void mode_hoard(void) {
+    for (double end = seconds_of(CLOCK_THREAD_CPUTIME_ID) + amount; seconds_of(CLOCK_THREAD_CPUTIME_ID) < end;)
+        for (int depth = 1; depth <= 100; depth++)
+            hoard(depth);
+}
+
 /* For each line of input, makes so many calls and prints the best time for one, in nanoseconds. */
 static void mode_time(void) {
     for (char line[8]; fgets(line, sizeof line, stdin);) {
@@ -136,6 +150,17 @@ DISTINCT static void *steady(void *unused) {
 
 static void mode_steady(void) {
     steady(NULL);
+}
+
+/* Ends at the first sight of a probe on `free`, while the others are being placed. */
+static void mode_flee(void) {
+    char before[64];
+
+    memcpy(before, (void *)free, sizeof before);
+    puts("ready");
+    while (memcmp(before, kept((void *)free), sizeof before) == 0)
+        continue;
+    _exit(0);
 }
 
 /* The thread that probes are bound to ends, and then another does the work. */
@@ -193,8 +218,9 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*run)(void);
-    } MODES[] = {{"mix", mode_mix},       {"leak", mode_leak},       {"time", mode_time},  {"steady", mode_steady},
-                 {"orphan", mode_orphan}, {"seccomp", mode_seccomp}, {"touch", mode_touch}};
+    } MODES[] = {{"mix", mode_mix},       {"leak", mode_leak},     {"time", mode_time},
+                 {"steady", mode_steady}, {"orphan", mode_orphan}, {"seccomp", mode_seccomp},
+                 {"touch", mode_touch},   {"hoard", mode_hoard},   {"flee", mode_flee}};
 
     setlinebuf(stdout);
     amount = number_argument(argc, argv, 2);
