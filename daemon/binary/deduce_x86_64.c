@@ -354,10 +354,28 @@ static void begin_search(Search *search, const Code *code) {
     search->code = code;
 }
 
+/* A function of V8's baseline tier starts by loading two constants, and calling the code that builds its frame. */
+static bool awaits_frame(Search *search, uint64_t address) {
+    Instruction instruction = {0};
+
+    for (int i = 0; i < 3 && fetch(search, address, &instruction); i++) {
+        address += instruction.length;
+        if ((instruction.opcode & ~7) != 0xb8)
+            break;
+    }
+    if (instruction.opcode != 0xe8)
+        return false;
+    bool builds_frame = follow(search, address + instruction.immediate, 0, false).builds_frame;
+    begin_search(search, search->code);
+    return builds_frame;
+}
+
 Rule deduce_rule(const Code *code, uint64_t address, bool after_call) {
     Search search;
 
     begin_search(&search, code);
+    if (code->may_be_v8 && !after_call && awaits_frame(&search, address))
+        return (Rule){.kind = RULE_OFFSETS, .flags = RULE_DEDUCED, .cfa_register = R_SP, .cfa_offset = sizeof address};
     Rule rule = follow(&search, address, 0, after_call);
     if (rule.kind == RULE_NONE && code->function_start)
         rule = follow(&search, code->function_start, address, false);
