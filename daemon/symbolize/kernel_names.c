@@ -1,15 +1,14 @@
 #include "kernel_names.h"
 
-#include <bpf/bpf.h>
 #include <stdio.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "bpf_names.h"
 #include "clock.h"
 #include "descriptor.h"
 #include "lock.h"
-#include "ranges.h"
 #include "sorted.h"
 #include "table.h"
 
@@ -18,7 +17,7 @@
 
 enum {
     PAGE_BYTES = 4096,
-    MAX_PROGRAM_FUNCTIONS = 256, /* the kernel's own limit */
+    MAX_CACHED_ADDRESSES = 3 << 14,
 };
 
 /* All code is within 4 GB of the top of the address space. */
@@ -30,14 +29,13 @@ typedef struct {
 typedef struct {
     GArray *rows;
     GString *text;
-    Table frames;    /* by address */
     Table functions; /* frames, by row */
 } Listing;
 
 typedef struct {
-    Range range;
-    uint32_t program;
-} BpfFunction;
+    uint64_t modules;
+    uint64_t programs;
+} Signature;
 
 struct KernelNames {
     GMutex lock;
@@ -46,10 +44,10 @@ struct KernelNames {
     Frame *unknown;
     uint64_t core_start, core_end;
     Listing core, loaded;
-    GArray *bpf_functions; /* in `loaded`, as ranges */
-    uint64_t signature;    /* of the modules and programs in `loaded` */
+    Table core_frames; /* by address */
+    BpfNames *programs;
+    Signature listed, checked; /* of what was loaded at `read_ns`, and at `checked_ns` */
     uint64_t read_ns, checked_ns;
-    bool is_current;
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
@@ -59,30 +57,32 @@ static void listing_clear(Listing *listing) {
         g_array_unref(listing->rows);
         g_string_free(listing->text, TRUE);
     }
-    table_clear(&listing->frames, NULL);
     table_clear(&listing->functions, frame_clear_slot);
 }
 
 static void listing_reset(Listing *listing) {
     listing_clear(listing);
     *listing =
-        (Listing){g_array_new(FALSE, FALSE, sizeof(Row)), g_string_new(NULL), TABLE_OF(Frame *), TABLE_OF(Frame *)};
+        (Listing){g_array_new(FALSE, FALSE, sizeof(Row)), g_string_new(NULL), TABLE_OF(Frame *)};
 }
 
-static uint64_t take_signature(void) {
+static Signature take_signature(void) {
     g_autofree char *modules = descriptor_load_text(AT_FDCWD, "/proc/modules");
     uint64_t signature = 0;
 
     /* Each line ends in the module's address. The counts of users before that keep changing. */
     for (const char *address = modules; address && (address = strstr(address, " 0x")); address++)
         signature = XXH3_64bits_withSeed(address, strcspn(address, "\n"), signature);
-    for (uint32_t id = 0; bpf_prog_get_next_id(id, &id) == 0;)
-        signature = XXH3_64bits_withSeed(&id, sizeof id, signature);
-    return signature;
+    return (Signature){signature, bpf_names_take_signature()};
 }
 
 static int compare_rows(const void *a, const void *b) {
     return SORTED_COMPARE(((const Row *)a)->start, ((const Row *)b)->start);
+}
+
+/* What follows the core's end is the code that boots it, which has been freed. */
+static bool is_wanted(const KernelNames *names, const char *name, uint64_t address, bool is_core) {
+    return !(is_core && names->core_end && address >= names->core_end) && !g_str_has_prefix(name, "__pfx_");
 }
 
 /* A line is "ADDRESS TYPE NAME", with "\t[MODULE]" after it outside the core. */
@@ -100,7 +100,7 @@ static void add_line(KernelNames *names, char *line, bool with_core) {
         names->core_start = address;
     else if (is_core && g_str_equal(name, "_etext"))
         names->core_end = address;
-    else if ((with_core || !is_core) && !g_str_has_prefix(name, "__pfx_")) {
+    else if ((with_core || !is_core) && is_wanted(names, name, address, is_core)) {
         Listing *listing = is_core ? &names->core : &names->loaded;
         const char *module = is_core ? "" : name + length + 1;
 
@@ -110,38 +110,13 @@ static void add_line(KernelNames *names, char *line, bool with_core) {
     }
 }
 
-static void hold_nothing(void *function) {
-}
-
-static void list_bpf_functions(GArray *functions) {
-    uint64_t starts[MAX_PROGRAM_FUNCTIONS] = {0};
-    uint32_t sizes[MAX_PROGRAM_FUNCTIONS] = {0};
-
-    g_array_set_size(functions, 0);
-    for (uint32_t id = 0; bpf_prog_get_next_id(id, &id) == 0;) {
-        struct bpf_prog_info info = {.nr_jited_ksyms = MAX_PROGRAM_FUNCTIONS,
-                                     .nr_jited_func_lens = MAX_PROGRAM_FUNCTIONS,
-                                     .jited_ksyms = (uintptr_t)starts,
-                                     .jited_func_lens = (uintptr_t)sizes};
-        scoped_fd fd = bpf_prog_get_fd_by_id(id);
-
-        /* The kernel clears the pointers if it keeps addresses secret. */
-        if (bpf_obj_get_info_by_fd(fd, &info, &(uint32_t){sizeof info}) < 0 || !info.jited_ksyms)
-            continue;
-        for (uint32_t i = 0; i < MIN(info.nr_jited_ksyms, MAX_PROGRAM_FUNCTIONS) && sizes[i]; i++)
-            ranges_add(functions, &(BpfFunction){{starts[i], starts[i] + sizes[i]}, id}, hold_nothing);
-    }
-}
-
 static void read_kallsyms(KernelNames *names) {
     bool with_core = !names->core_end;
     g_autoptr(FILE) file = fopen("/proc/kallsyms", "re");
     char line[1024];
 
-    names->signature = take_signature();
-    list_bpf_functions(names->bpf_functions);
-    names->read_ns = names->checked_ns = clock_now_ns();
-    names->is_current = true;
+    names->listed = names->checked = take_signature();
+    names->read_ns = clock_now_ns();
     if (with_core)
         listing_reset(&names->core);
     listing_reset(&names->loaded);
@@ -153,9 +128,18 @@ static void read_kallsyms(KernelNames *names) {
     g_array_sort(names->loaded.rows, compare_rows);
 }
 
-static void *read_first(void *names) {
+/* By the thread that is started for it, unless a sample comes first. */
+static void read_once(KernelNames *names) {
+    if (names->core.rows)
+        return;
     read_kallsyms(names);
-    ((KernelNames *)names)->read_ns = 0; /* it may lack the daemon's own programs */
+    names->read_ns = 0; /* the first change need not wait */
+}
+
+static void *read_first(void *names) {
+    LOCK_SCOPE(&((KernelNames *)names)->lock);
+
+    read_once(names);
     return NULL;
 }
 
@@ -165,7 +149,8 @@ KernelNames *kernel_names_new(void) {
     g_mutex_init(&names->lock);
     names->module = module_new("[kernel]", NULL, false);
     names->unknown = frame_new_plain(names->module, "[unknown kernel code]", false);
-    names->bpf_functions = g_array_new(FALSE, FALSE, sizeof(BpfFunction));
+    names->core_frames = TABLE_OF(Frame *);
+    names->programs = bpf_names_new(names->module);
     names->first_reader = g_thread_new("kallsyms", read_first, names);
     return names;
 }
@@ -173,34 +158,15 @@ KernelNames *kernel_names_new(void) {
 void kernel_names_free(KernelNames *names) {
     if (!names)
         return;
-    g_clear_pointer(&names->first_reader, g_thread_join);
+    g_thread_join(names->first_reader);
+    table_clear(&names->core_frames, NULL);
     listing_clear(&names->core);
     listing_clear(&names->loaded);
-    g_array_unref(names->bpf_functions);
+    bpf_names_free(names->programs);
     frame_unref(names->unknown);
     module_unref(names->module);
     g_mutex_clear(&names->lock);
     g_free(names);
-}
-
-/* Programs come and go all the time, but the names of one that stays do not change with them. */
-static bool is_in_known_program(const KernelNames *names, uint64_t address) {
-    const BpfFunction *function = ranges_find(names->bpf_functions, address);
-    uint32_t id;
-
-    return function && bpf_prog_get_next_id(function->program - 1, &id) == 0 && id == function->program;
-}
-
-static bool check_loaded(KernelNames *names, uint64_t address, uint64_t time_ns) {
-    if (is_in_known_program(names, address))
-        return true;
-    if (time_ns > names->checked_ns) {
-        names->checked_ns = clock_now_ns();
-        names->is_current = take_signature() == names->signature;
-    }
-    if (!names->is_current && names->checked_ns - names->read_ns >= MIN_RELOAD_INTERVAL_NS)
-        read_kallsyms(names);
-    return names->is_current;
 }
 
 static const char *module_of(const Listing *listing, const Row *row) {
@@ -209,46 +175,93 @@ static const char *module_of(const Listing *listing, const Row *row) {
     return name + strlen(name) + 1;
 }
 
-static Frame *look_up(KernelNames *names, Listing *listing, uint64_t address) {
+static const Row *find_row(const KernelNames *names, const Listing *listing, uint64_t address) {
     const Row *rows = (const Row *)listing->rows->data;
     size_t n_below = SORTED_COUNT(listing->rows->len, i, rows[i].start <= (uint32_t)address);
 
     if (!n_below || address >> 32 != UINT32_MAX)
-        return names->unknown;
+        return NULL;
     /* Symbols have no sizes, and what lies past the last of a module is not that module's. */
     const Row *row = &rows[n_below - 1];
     if (listing == &names->loaded && (uint32_t)address - row->start >= PAGE_BYTES &&
         (n_below == listing->rows->len || !g_str_equal(module_of(listing, row), module_of(listing, row + 1))))
-        return names->unknown;
+        return NULL;
+    return row;
+}
 
-    Frame **frame = table_add(&listing->functions, n_below);
+static Frame *name_row(KernelNames *names, Listing *listing, const Row *row) {
+    if (!row)
+        return names->unknown;
+    Frame **frame = table_add(&listing->functions, row->name);
+
     if (!*frame)
         *frame = frame_new_plain(names->module, listing->text->str + row->name, true);
     return *frame;
 }
 
-static Frame *find_frame(KernelNames *names, Listing *listing, uint64_t address) {
-    Frame **cached = table_add(&listing->frames, address);
+static bool is_in_core(const KernelNames *names, uint64_t address) {
+    return address >= names->core_start && address < names->core_end;
+}
 
-    if (!*cached)
-        *cached = look_up(names, listing, address);
-    return *cached;
+static Frame *find_in_core(KernelNames *names, uint64_t address) {
+    Frame **cached = table_find(&names->core_frames, address);
+
+    if (cached)
+        return *cached;
+    if (names->core_frames.n_entries >= MAX_CACHED_ADDRESSES)
+        table_clear(&names->core_frames, NULL);
+    cached = table_add_new(&names->core_frames, address);
+    return *cached = name_row(names, &names->core, find_row(names, &names->core, address));
+}
+
+/* kallsyms also lists generated code, as if it were a module's. */
+static bool is_of_module(const Listing *listing, const Row *row) {
+    return row && !g_str_has_prefix(module_of(listing, row), "[bpf]") &&
+           !g_str_has_prefix(module_of(listing, row), "[__builtin__");
+}
+
+/* Programs come and go all the time. They bring trampolines, which only kallsyms names, but change no module. */
+static bool is_current(const KernelNames *names, const Row *row) {
+    return names->checked.modules == names->listed.modules &&
+           (names->checked.programs == names->listed.programs || is_of_module(&names->loaded, row));
+}
+
+static Frame *find_loaded(KernelNames *names, uint64_t address, uint64_t time_ns) {
+    Frame *frame = bpf_names_find(names->programs, address, time_ns);
+
+    if (!frame && time_ns > names->checked_ns) {
+        names->checked_ns = clock_now_ns();
+        names->checked = take_signature();
+        bpf_names_update(names->programs, names->checked.programs);
+        frame = bpf_names_find(names->programs, address, time_ns);
+    }
+    if (frame)
+        return frame;
+    const Row *row = find_row(names, &names->loaded, address);
+    if (is_current(names, row))
+        return name_row(names, &names->loaded, row);
+    if (names->checked_ns < names->read_ns + MIN_RELOAD_INTERVAL_NS)
+        return names->unknown;
+    read_kallsyms(names);
+    return name_row(names, &names->loaded, find_row(names, &names->loaded, address));
+}
+
+/* Until kallsyms has been read, that is every address. */
+static Frame *find_outside_core(KernelNames *names, uint64_t address, uint64_t time_ns, Stack *stack) {
+    read_once(names);
+    if (is_in_core(names, address))
+        return find_in_core(names, address);
+    return names->core_end ? stack_hold(stack, frame_ref(find_loaded(names, address, time_ns))) : names->unknown;
 }
 
 void kernel_names_push(KernelNames *names, const uint64_t *addresses, size_t n_addresses, uint64_t time_ns,
                        Stack *stack) {
-    if (!n_addresses)
-        return;
     LOCK_SCOPE(&names->lock);
-    g_clear_pointer(&names->first_reader, g_thread_join);
+
     for (size_t i = 0; i < n_addresses; i++) {
         uint64_t address = addresses[i] - (i > 0);
-        Frame *frame = names->unknown;
 
-        if (address >= names->core_start && address < names->core_end)
-            frame = find_frame(names, &names->core, address);
-        else if (names->core_end && check_loaded(names, address, time_ns))
-            frame = stack_hold(stack, frame_ref(find_frame(names, &names->loaded, address)));
-        stack_push(stack, frame);
+        stack_push(stack, is_in_core(names, address) ? find_in_core(names, address)
+                                                     : find_outside_core(names, address, time_ns, stack));
     }
 }

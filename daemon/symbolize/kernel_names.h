@@ -1,6 +1,6 @@
 /*
  * Names for kernel addresses, from kallsyms. The core kernel never changes. Modules and BPF programs come and go, so
- * an address outside the core is named only after a check that their list is still the one that was read.
+ * an address outside the core is named only after a check that what was there still is.
  */
 #pragma once
 
