@@ -9,12 +9,14 @@
 #include "descriptor.h"
 #include "syscalls_x86_64.h"
 
-/* The kernel lists all that an epoll watches, which can be slow. */
+/* The kernel lists all that an epoll watches, however little is read. One that is slow to list is trusted longer. */
 #define EPOLL_TRUST_NS (5 * NS_PER_SECOND)
 
 enum {
     MAX_WATCHED = FD_SETSIZE, /* descriptors of one wait that are looked at */
     MAX_EPOLLS = 1024,
+    MAX_EPOLL_INFO_BYTES = MAX_WATCHED * 128, /* with a line for each */
+    EPOLL_TRUST_FACTOR = 1000,                /* times what the listing took */
 };
 
 const char *const STATE_NAMES[N_STATES] = {"running", "runnable", "sleeping", "disk", "network", "lock"};
@@ -60,6 +62,20 @@ static bool selects_socket(const Glance *glance, Process *process) {
     return false;
 }
 
+static bool lists_socket(const Glance *glance, uint32_t epoll_fd) {
+    g_autofree char *path = g_strdup_printf("/proc/%u/fdinfo/%u", glance->record.tid, epoll_fd);
+    g_autofree char *info = g_malloc(MAX_EPOLL_INFO_BYTES + 1);
+    scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? 0 : read(fd, info, MAX_EPOLL_INFO_BYTES);
+    char *next = info;
+
+    info[MAX(size, 0)] = '\0';
+    for (int i = 0; i < MAX_WATCHED && (next = strstr(next, "tfd:")); i++)
+        if (is_socket(glance, (int)strtol(next + strlen("tfd:"), &next, 10)))
+            return true;
+    return false;
+}
+
 static bool epolls_socket(const Glance *glance, Table *epolls) {
     uint32_t fd = syscall_argument(glance, 0);
 
@@ -68,12 +84,10 @@ static bool epolls_socket(const Glance *glance, Table *epolls) {
     Epoll *epoll = table_add(epolls, fd);
     if (glance->record.time_ns < epoll->trusted_ns)
         return epoll->has_socket;
-    g_autofree char *path = g_strdup_printf("/proc/%u/fdinfo/%u", glance->record.tid, fd);
-    g_autofree char *info = descriptor_load_text(AT_FDCWD, path);
-    char *next = info;
-    *epoll = (Epoll){glance->record.time_ns + EPOLL_TRUST_NS};
-    for (int i = 0; i < MAX_WATCHED && !epoll->has_socket && next && (next = strstr(next, "tfd:")); i++)
-        epoll->has_socket = is_socket(glance, (int)strtol(next + strlen("tfd:"), &next, 10));
+    uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    epoll->has_socket = lists_socket(glance, fd);
+    cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+    epoll->trusted_ns = glance->record.time_ns + MAX(EPOLL_TRUST_NS, EPOLL_TRUST_FACTOR * cpu_ns);
     return epoll->has_socket;
 }
 

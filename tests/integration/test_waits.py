@@ -7,6 +7,7 @@ import pytest
 
 from support import stores
 from support.gateway import Gateway
+from support.health import is_sanitized, status_number
 from support.java import jdks
 from support.programs import build, run
 
@@ -89,6 +90,27 @@ def test_states(idle_rig):
     assert threads["flock"]["lock"] == {"class": "file lock", "holder": None, "holder_tid": None}
     assert threads["compute"]["cpu_percent"] > 20 and "computing" in str(threads["compute"]["stack"])
     assert threads["poll pipe"]["cpu_percent"] == 0
+
+
+@pytest.mark.full
+def test_epoll_that_watches_very_many(rig):
+    """A file stays watched under each number that it has had, so this takes few descriptors."""
+    script = """if True:
+        import os, select, socket
+        epoll, files = select.epoll(), [end for _ in range(300) for end in socket.socketpair()]
+        for file in files:
+            for number in range(620, 1020):
+                epoll.register(os.dup2(file.fileno(), number), select.EPOLLIN)
+        print("ready", flush=True)
+        epoll.poll()"""
+    child = rig.spawn("/usr/bin/python3", "-c", script)
+    assert child.stdout.readline() == "ready\n"
+    rig.json("status")
+    before_kb = status_number(rig.daemon.pid, "VmHWM")
+    profile = rig.record("--kind", "wall", "--pid", child.pid, "--seconds", 1)
+    assert profile.share(lambda sample: sample.labels["state"] == "network") > 0.9
+    # Its list has 20 MB.
+    assert status_number(rig.daemon.pid, "VmHWM") - before_kb < 8 << 10 or is_sanitized(rig)
 
 
 def test_threads_that_share_a_cpu_are_runnable_in_turn(rig):
