@@ -7,6 +7,8 @@
 #include "log.h"
 #include "requests.h"
 
+#define USE_OWN_CLIENT "use the profctl that came with this daemon"
+
 enum {
     MAX_PAUSE_SECONDS = 10, /* within a message, either way */
     MAX_IDLE_MS = 10 * 60 * 1000,
@@ -41,11 +43,17 @@ static int serve_request(const Service *service, int fd, Peer peer) {
     if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){fd, POLLIN, 0}, 1, MAX_IDLE_MS)) <= 0)
         return -ENOTCONN;
     int r = framing_receive(fd, &wire__request__descriptor, MAX_REQUEST_BYTES, &request, &passed_fd);
+    if (r == -EMSGSIZE) {
+        exchange_refuse(&exchange, "a request can have %d kB at most (give shorter names, or " USE_OWN_CLIENT ")",
+                        MAX_REQUEST_BYTES >> 10);
+        return -EBADMSG;
+    }
     if (r >= 0)
         r = answer(&exchange, request, passed_fd);
-    if (r == -EBADMSG || r == -EMSGSIZE)
-        exchange_refuse(&exchange, "that is %s (use the profctl that came with this daemon)",
-                        r == -EBADMSG ? "no request that profd knows" : "too large a message");
+    if (r == -EMSGSIZE)
+        return exchange_refuse(&exchange, "an answer can have %d MB at most (select less)", MAX_RESPONSE_BYTES >> 20);
+    if (r == -EBADMSG)
+        exchange_refuse(&exchange, "that is no request that profd knows (" USE_OWN_CLIENT ")");
     return r;
 }
 
@@ -61,8 +69,10 @@ void connection_serve(const Service *service, int fd, Peer peer) {
     if (r == -ENOTCONN || r == -EPIPE || r == -ECONNRESET)
         return;
     counters_add(service->counters, COUNTER_CLIENTS_DROPPED, 1);
-    log_warning("dropped the client with PID %d: %s", peer.pid,
-                r == -EAGAIN                      ? "it stopped reading, or stopped in the middle of a request"
-                : r == -EBADMSG || r == -EMSGSIZE ? "it sent something that is no request"
-                                                  : g_strerror(-r));
+    if (r == -EAGAIN)
+        log_warning("dropped the client with PID %d: it stopped reading, or in the middle of a request, for %d seconds",
+                    peer.pid, MAX_PAUSE_SECONDS);
+    else
+        log_warning("dropped the client with PID %d: %s", peer.pid,
+                    r == -EBADMSG ? "it sent something that is no request" : g_strerror(-r));
 }

@@ -16,6 +16,14 @@ void exchange_warn(Exchange *exchange, const char *format, ...) {
     va_end(arguments);
 }
 
+void exchange_warn_of_losses(Exchange *exchange, uint64_t n_samples) {
+    if (n_samples)
+        exchange_warn(exchange,
+                      "there is a gap: the daemon fell behind, and lost %" G_GUINT64_FORMAT
+                      " of the machine's samples around that time",
+                      n_samples);
+}
+
 int exchange_send(Exchange *exchange, Wire__Response response) {
     g_autoptr(GPtrArray) warnings = g_steal_pointer(&exchange->warnings);
 

@@ -31,6 +31,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Exchange, exchange_clear)
 
 void exchange_warn(Exchange *exchange, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Says nothing of 0. */
+void exchange_warn_of_losses(Exchange *exchange, uint64_t n_samples);
+
 /* Both send an answer, with the warnings so far, and fail only if the connection does. */
 int exchange_send(Exchange *exchange, Wire__Response response);
 int exchange_refuse(Exchange *exchange, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -79,10 +79,7 @@ static void warn_of_losses(Exchange *exchange, const Query *query, int64_t now_n
         history_visit(exchange->service->history, &KINDS[KIND_LOSS], &part, (Visitor){add_losses, &losses}, &fault);
         reach_ns = MIN(reach_ns, INT64_MAX / REACH_GROWTH) * REACH_GROWTH;
     }
-    if (losses.n_lost)
-        exchange_warn(exchange,
-                      "there is a gap: the daemon fell behind, and lost %.0f of the machine's samples around that time",
-                      losses.n_lost);
+    exchange_warn_of_losses(exchange, (uint64_t)losses.n_lost);
 }
 
 char *past_read_query(Exchange *exchange, const Wire__Query *request, Query *query, const Kind **kind) {

@@ -14,8 +14,8 @@
 #define DETACH_PATIENCE_NS (400 * NS_PER_MS) /* the busiest probes come off first, and count until they have */
 
 enum {
-    MAX_LIVE_BYTES = 128 << 20, /* no sample can be folded away before its block's fate is known */
-    USER_PART = 8,
+    MAX_LIVE_MB = 128, /* no sample can be folded away before its block's fate is known */
+    MAX_USER_LIVE_MB = 16,
     YOUNG_PART = 5, /* blocks from the last fifth of a window have had no time to be freed */
 };
 
@@ -49,6 +49,10 @@ static void tend_probes(Recorder *recorder) {
     native_probes_tend(recorder->probes);
 }
 
+static size_t max_live_mb(const Recording *recording) {
+    return recording->selector.viewer.uid ? MAX_USER_LIVE_MB : MAX_LIVE_MB;
+}
+
 static void collect(Recorder *recorder) {
     Recording *recording = recorder->recording;
     uint64_t deadline_ns =
@@ -65,8 +69,7 @@ static void collect(Recorder *recorder) {
         if (recorder->probes)
             tend_probes(recorder);
         if (recording->kind->id == KIND_LIVE)
-            recorder->is_full = store_state(recording->store).size_bytes >
-                                MAX_LIVE_BYTES / (recording->selector.viewer.uid ? USER_PART : 1);
+            recorder->is_full = store_state(recording->store).size_bytes > max_live_mb(recording) << 20;
         else
             deliver_and_free(recorder, recording_collect(recording), FOR_EVER_NS, NULL);
     }
@@ -83,10 +86,11 @@ static void report_cost(const Recorder *recorder, bool is_spent, uint64_t window
 
     for (guint i = 0; i < outcome->obstacles->len; i++)
         exchange_warn(recorder->exchange, "%s", (char *)outcome->obstacles->pdata[i]);
+    g_autofree char *end = is_spent ? g_strdup("the probes had used up their budget (--budget raises it)")
+                                    : g_strdup_printf("its samples had reached the limit of %zu MB (lower --frequency)",
+                                                      max_live_mb(recording));
     if (is_spent || recorder->is_full)
-        exchange_warn(recorder->exchange, "the profile covers only %.2f s: %s", to_seconds(window_ns),
-                      is_spent ? "the probes had used up their budget (--budget raises it)"
-                               : "its samples had reached the limit of 128 MB, or 16 MB for a user");
+        exchange_warn(recorder->exchange, "the profile covers only %.2f s: %s", to_seconds(window_ns), end);
     if (cost_ns)
         exchange_warn(recorder->exchange,
                       "the probes took about %.3f s of the busiest thread, which slowed it by %.0f%% for %.2f s",
@@ -168,11 +172,8 @@ static void warn_of_losses(Exchange *exchange, const Kind *kind, uint64_t n_samp
     uint64_t n_samples = counted[COUNTER_SAMPLES_LOST_RING] - n_samples_before;
     uint64_t n_blocks = counted[COUNTER_BLOCKS_LOST] - n_blocks_before;
 
-    if (n_samples && !kind->is_wait)
-        exchange_warn(exchange,
-                      "there is a gap: the daemon fell behind, and lost %" G_GUINT64_FORMAT
-                      " of the machine's samples around that time",
-                      n_samples);
+    if (!kind->is_wait)
+        exchange_warn_of_losses(exchange, n_samples);
     if (n_blocks && kind->id == KIND_LIVE)
         exchange_warn(
             exchange,

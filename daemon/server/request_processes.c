@@ -101,8 +101,10 @@ int request_processes(Exchange *exchange, const Wire__Query *request) {
     int r = past_visit(exchange, &KINDS[KIND_CPU], &query, (Visitor){count_samples, &tally});
     table_clear(&tally.by_process, NULL);
     table_clear(&tally.threads, NULL);
-    if (r < 0)
+    if (r == -E2BIG)
         return exchange_refuse(exchange, "there are more than %d processes to list (ask for a shorter time)", MAX_ROWS);
+    if (r < 0)
+        return r;
     if (!rows->len && ((refusal = selection_check_alive(exchange, &query.selector)) ||
                        (refusal = selection_check_unit(exchange, &query.selector))))
         return exchange_refuse(exchange, "%s", refusal);

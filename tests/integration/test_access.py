@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pathlib
+import resource
 import shutil
 import subprocess
 import time
@@ -198,3 +199,40 @@ def test_limits_leave_room_for_others(rig):
         assert rig.json("status")["samples_unwanted"] == before
     time.sleep(0.2)
     assert ask(rig, ALICE, "top", "--seconds", 0.1).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "fields, limit",
+    [
+        ({RECORDING: {3: 86401 * 10**9}}, b"86400 s at most"),
+        ({RECORDING: {4: 10001}}, b"10000 Hz at most"),
+        ({QUERY: {1: {1: "\1" * 1025}}}, b"1024 processes at most"),
+        ({QUERY: {1: {3: "a" * 65536}}}, b"64 kB at most"),
+    ],
+    ids=["seconds", "frequency", "processes", "bytes"],
+)
+def test_request_past_a_limit(idle_rig, fields, limit):
+    with Connection(idle_rig.start().socket) as own:
+        assert limit in own.answer(fields)
+
+
+def test_profctl_shows_the_limit_of_a_request(idle_rig):
+    result = idle_rig.start().ask(
+        "top", *(word for option in ("--unit", "--container") for word in (option, "a" * 130000))
+    )
+    assert result.returncode == 1 and "64 kB at most" in result.stderr
+
+
+@pytest.mark.full
+def test_limits_that_hold_for_root(idle_rig):
+    rig, usual = idle_rig.start(), resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.ExitStack() as stack:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (usual[1], usual[1]))
+        stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, usual)
+        connections = [stack.enter_context(Connection(rig.socket)) for _ in range(1024)]
+        assert "the limit is 1024" in rig.ask("status").stderr
+        for own in connections[:32]:
+            own.request({RECORDING: {4: 10}})
+            assert own.response() == b"\x12\x00"
+        assert b"the limit is 32 at once" in connections[32].answer({RECORDING: {4: 10}})
+    wait_for(lambda: rig.ask("top", "--seconds", 0.1, "--frequency", 10).returncode == 0)
