@@ -11,7 +11,7 @@ fi
     libmimalloc2.0 libtcmalloc-minimal4 lld mold musl-tools nodejs openssl perl \
     procps python3-pytest rustc strace tmux xz-utils \
     chromium chromium-driver fonts-dejavu-core python3-selenium \
-    curl e2fsprogs fdisk git iproute2 lintian mmdebstrap podman qemu-system-x86 runc systemd zsh
+    btrfs-progs curl e2fsprogs fdisk git iproute2 lintian mmdebstrap podman qemu-system-x86 runc systemd zsh
 . ./peers.sh
 use_promtool
 if [ "${1-}" = --full ]; then
