@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 
+#include "amendment.h"
 #include "descriptor.h"
 #include "kind.h"
 #include "log.h"
@@ -24,7 +25,7 @@ typedef struct {
     uint64_t n_written;
     Segment *segment; /* that the open block is of */
     BlockWriter *writer;
-    int64_t block;
+    Amendment open; /* that block, and what it has so far */
 } Pen;
 
 typedef struct {
@@ -46,7 +47,8 @@ struct Scribe {
     uint64_t run_since_ns;
     Batch batch;
     Pen pens[N_KINDS];
-    GArray *drafts; /* the blocks of samples that are still held, which each write replaces */
+    GArray *amendments; /* of the batch's closed blocks */
+    GArray *drafts;     /* the blocks of samples that are still held, which each write replaces */
 };
 
 Scribe *scribe_new(const char *directory, const char *boot_id, Store *const *stores) {
@@ -56,12 +58,15 @@ Scribe *scribe_new(const char *directory, const char *boot_id, Store *const *sto
                      stores,
                      -1,
                      .run_since_ns = store_state(stores[KIND_CPU]).since_ns,
+                     .amendments = g_array_new(FALSE, FALSE, sizeof(Amendment)),
                      .drafts = g_array_new(FALSE, FALSE, sizeof(int64_t))};
 
     return g_memdup2(&scribe, sizeof scribe);
 }
 
-static void lift(Pen *pen) {
+static void lift(Scribe *scribe, Pen *pen) {
+    if (pen->open.n_promised)
+        g_array_append_val(scribe->amendments, pen->open);
     block_writer_free(pen->writer);
     segment_unref(pen->segment);
     *pen = (Pen){pen->n_written};
@@ -69,11 +74,12 @@ static void lift(Pen *pen) {
 
 static void lift_all(Scribe *scribe) {
     for (int kind = 0; kind < N_KINDS; kind++)
-        lift(&scribe->pens[kind]);
+        lift(scribe, &scribe->pens[kind]);
 }
 
 static void close_archive(Scribe *scribe) {
     lift_all(scribe);
+    g_array_set_size(scribe->amendments, 0);
     archive_close(&scribe->archive);
     descriptor_close(&scribe->lock_fd);
     scribe->boot = 0;
@@ -83,6 +89,7 @@ void scribe_free(Scribe *scribe) {
     if (!scribe)
         return;
     close_archive(scribe);
+    g_array_unref(scribe->amendments);
     g_array_unref(scribe->drafts);
     g_free(scribe->directory);
     g_free(scribe->path);
@@ -121,9 +128,19 @@ static void delete_drafts(Scribe *scribe) {
         archive_delete_block(&scribe->archive, g_array_index(scribe->drafts, int64_t, i));
 }
 
+static void amend(Scribe *scribe) {
+    for (guint i = 0; i < scribe->amendments->len; i++) {
+        const Amendment *amendment = &g_array_index(scribe->amendments, Amendment, i);
+
+        amendment_apply(amendment, scribe->stores[amendment->kind->id], &scribe->archive, scribe->boot, LEVEL);
+    }
+    g_array_set_size(scribe->amendments, 0);
+}
+
 /* The drafts of a daemon that has ended are packed like any other block. */
 static void pack(Scribe *scribe, bool is_last) {
     lift_all(scribe);
+    amend(scribe);
     if (!is_last)
         delete_drafts(scribe);
     if (!scribe->archive.error)
@@ -153,15 +170,18 @@ static const char *open_archive(Scribe *scribe) {
 static void write_span(Scribe *scribe, const Kind *kind, const Span *span) {
     Pen *pen = &scribe->pens[kind->id];
     Segment *segment = span->segment;
+    uint64_t first = MAX(pen->n_written, segment->n_before);
 
     if (pen->segment != segment || block_writer_summary(pen->writer)->n_pieces == MAX_PIECES) {
-        lift(pen);
-        *pen = (Pen){pen->n_written, segment_ref(segment), block_writer_new(false)};
+        lift(scribe, pen);
+        *pen = (Pen){pen->n_written, segment_ref(segment), block_writer_new(false), {kind, .first = first}};
     }
+    amendment_extend(&pen->open, span);
     BlockSummary before = *block_writer_summary(pen->writer);
-    for (uint64_t i = MAX(pen->n_written, segment->n_before) - segment->n_before; i < span->n_samples; i++)
+    for (uint64_t i = first - segment->n_before; i < span->n_samples; i++)
         block_writer_add(pen->writer, segment, &segment->samples[i]);
-    pen->block = archive_add_piece(&scribe->archive, pen->block, scribe->boot, kind->name, pen->writer, LEVEL);
+    pen->open.block =
+        archive_add_piece(&scribe->archive, pen->open.block, scribe->boot, kind->name, pen->writer, LEVEL);
     scribe->batch.n_samples += block_writer_summary(pen->writer)->n_samples - before.n_samples;
     scribe->batch.n_nodes += block_writer_summary(pen->writer)->n_nodes - before.n_nodes;
     scribe->batch.is_full |=

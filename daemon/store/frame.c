@@ -95,6 +95,10 @@ Frame *frame_new_promised(Module *module) {
     return frame_new(module, 0, &(Line){promised_function(), 0}, 1);
 }
 
+bool frame_is_promised(const Frame *frame) {
+    return frame->lines[0].function == promised_function();
+}
+
 void frame_keep_promise(Frame *frame, Function *function) {
     function_unref(atomic_exchange(&frame->lines[0].function, function_ref(function)));
 }

@@ -70,6 +70,7 @@ Frame *frame_new_plain(Module *module, const char *name, bool is_named);
 /* The one frame that changes: it is "[unknown JIT code]" until it is given its function, which any thread may then see.
  */
 Frame *frame_new_promised(Module *module);
+bool frame_is_promised(const Frame *frame);
 void frame_keep_promise(Frame *frame, Function *function);
 
 /* `module` is one of LABEL_MODULE. With an empty text, the label is the number. */

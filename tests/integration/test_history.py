@@ -13,6 +13,7 @@ import time
 import pytest
 from support import stores
 from support.java import jdks
+from support.jit import UNKNOWN, Jit
 from support.programs import PROFCTL, build, run
 from support.rig import status_of, wait_for
 
@@ -41,6 +42,20 @@ def await_write(rig):
     """One has begun and ended since the call."""
     since = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
     wait_for(lambda: stores.edit(rig, "SELECT max(last_ns) FROM runs")[0][0] > since)
+
+
+@pytest.mark.full
+def test_jit_name_that_comes_after_its_samples_are_written(fast_rig):
+    rig, jit = fast_rig, Jit(fast_rig)
+    jit.append("1000 10 other\n")
+    assert jit.name() == UNKNOWN
+    await_write(rig)
+    jit.append(jit.line("late"))
+    assert jit.name() == "late"
+    jit.child.communicate()
+    before = rig.record("--since", "10m")
+    rig.stop()
+    assert UNKNOWN not in before.names() and contents(rig.start().record("--since", "10m")) == contents(before)
 
 
 def test_same_profile_after_a_restart(fast_rig):
