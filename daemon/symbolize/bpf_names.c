@@ -101,7 +101,6 @@ void bpf_names_update(BpfNames *names, uint64_t signature) {
             names->signature = 0;
 }
 
-
 static char *read_function_name(uint32_t btf_id, uint32_t type_id) {
     struct btf *btf = btf__load_from_kernel_by_id(btf_id);
     const struct btf_type *type = btf ? btf__type_by_id(btf, type_id) : NULL;

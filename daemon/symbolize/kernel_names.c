@@ -17,6 +17,7 @@
 
 enum {
     PAGE_BYTES = 4096,
+    MAX_PREAMBLE_BYTES = 64,
     MAX_CACHED_ADDRESSES = 3 << 14,
 };
 
@@ -43,6 +44,7 @@ struct KernelNames {
     Module *module;
     Frame *unknown;
     uint64_t core_start, core_end;
+    uint64_t preamble; /* the address of the line before, if that was a preamble's */
     Listing core, loaded;
     Table core_frames; /* by address */
     BpfNames *programs;
@@ -62,8 +64,7 @@ static void listing_clear(Listing *listing) {
 
 static void listing_reset(Listing *listing) {
     listing_clear(listing);
-    *listing =
-        (Listing){g_array_new(FALSE, FALSE, sizeof(Row)), g_string_new(NULL), TABLE_OF(Frame *)};
+    *listing = (Listing){g_array_new(FALSE, FALSE, sizeof(Row)), g_string_new(NULL), TABLE_OF(Frame *)};
 }
 
 static Signature take_signature(void) {
@@ -80,9 +81,11 @@ static int compare_rows(const void *a, const void *b) {
     return SORTED_COMPARE(((const Row *)a)->start, ((const Row *)b)->start);
 }
 
-/* What follows the core's end is the code that boots it, which has been freed. */
-static bool is_wanted(const KernelNames *names, const char *name, uint64_t address, bool is_core) {
-    return !(is_core && names->core_end && address >= names->core_end) && !g_str_has_prefix(name, "__pfx_");
+static void add_row(Listing *listing, uint64_t address, const char *name, const char *module) {
+    g_array_append_vals(listing->rows, &(Row){(uint32_t)address, listing->text->len}, 1);
+    g_string_append_len(listing->text, name, (gssize)strlen(name) + 1);
+    if (module)
+        g_string_append_len(listing->text, module, (gssize)strlen(module) + 1);
 }
 
 /* A line is "ADDRESS TYPE NAME", with "\t[MODULE]" after it outside the core. */
@@ -96,18 +99,19 @@ static void add_line(KernelNames *names, char *line, bool with_core) {
     size_t length = strcspn(name, "\t\n");
     bool is_core = name[length] != '\t';
     name[length] = '\0';
+    uint64_t start = address - names->preamble <= MAX_PREAMBLE_BYTES ? names->preamble : address;
+
+    names->preamble = 0;
     if (is_core && g_str_equal(name, "_stext"))
         names->core_start = address;
     else if (is_core && g_str_equal(name, "_etext"))
         names->core_end = address;
-    else if ((with_core || !is_core) && is_wanted(names, name, address, is_core)) {
-        Listing *listing = is_core ? &names->core : &names->loaded;
-        const char *module = is_core ? "" : name + length + 1;
-
-        g_array_append_vals(listing->rows, &(Row){(uint32_t)address, listing->text->len}, 1);
-        g_string_append_len(listing->text, name, (gssize)length + 1);
-        g_string_append_len(listing->text, module, is_core ? 0 : (gssize)strlen(module) + 1);
-    }
+    else if (g_str_has_prefix(name, "__pfx_") || g_str_has_prefix(name, "__cfi_"))
+        names->preamble = address; /* nearly every function can have one, which counts as its start */
+    else if (!is_core)
+        add_row(&names->loaded, start, name, name + length + 1);
+    else if (with_core && (!names->core_end || address < names->core_end)) /* the boot code after it is freed */
+        add_row(&names->core, start, name, NULL);
 }
 
 static void read_kallsyms(KernelNames *names) {
