@@ -23,6 +23,10 @@ void module_unref(Module *module) {
         g_atomic_rc_box_release_full(module, module_clear);
 }
 
+size_t module_size_bytes(const Module *module) {
+    return sizeof *module + strlen(module->path) + strlen(module->build_id) + 2;
+}
+
 static char *append_text(char *to, const char *text, size_t length) {
     memcpy(to, text, length);
     to[length] = '\0';

@@ -20,6 +20,7 @@ typedef struct {
 Module *module_new(const char *path, const char *build_id, bool has_offsets);
 Module *module_ref(Module *module); /* accepts NULL */
 void module_unref(Module *module);
+size_t module_size_bytes(const Module *module);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Module, module_unref)
 
 typedef struct {

@@ -35,6 +35,14 @@ void labels_unref(Labels *labels) {
         g_atomic_rc_box_release_full(labels, labels_clear);
 }
 
+size_t labels_size_bytes(const Labels *labels) {
+    size_t size_bytes = sizeof *labels;
+
+    for (char **text = labels->texts; *text; text++)
+        size_bytes += sizeof *text + strlen(*text) + 1;
+    return size_bytes;
+}
+
 const char *labels_get(const Labels *labels, const char *key) {
     for (char **pair = labels ? labels->texts : NULL; pair && *pair; pair += 2)
         if (g_str_equal(pair[0], key))

@@ -20,6 +20,8 @@ Labels *labels_ref(Labels *labels);
 void labels_unref(Labels *labels);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Labels, labels_unref)
 
+size_t labels_size_bytes(const Labels *labels);
+
 /* NULL if it is absent. */
 const char *labels_get(const Labels *labels, const char *key);
 

@@ -20,6 +20,7 @@ typedef struct {
 struct SegmentIndex {
     uint32_t serial;
     Table origins;
+    Table charged; /* labels and modules, by address */
     Trail trails[N_TRAILS];
     unsigned slot_bits;
     uint32_t slots[]; /* nodes, hashed by all the frames from the root, so that a stack's can be fetched at once */
@@ -55,6 +56,7 @@ Segment *segment_new(size_t limit_bytes) {
     segment->index->slot_bits = slot_bits;
     segment->index->serial = g_random_int();
     segment->index->origins = TABLE_OF(uint32_t);
+    segment->index->charged = TABLE_OF(bool);
     return segment;
 }
 
@@ -63,8 +65,10 @@ Segment *segment_adopt(Segment parts) {
 }
 
 void segment_seal(Segment *segment) {
-    if (segment->index)
-        table_clear(&segment->index->origins, NULL);
+    if (!segment->index)
+        return;
+    table_clear(&segment->index->origins, NULL);
+    table_clear(&segment->index->charged, NULL);
     g_clear_pointer(&segment->index, g_free);
 }
 
@@ -99,6 +103,24 @@ bool segment_has_room(const Segment *segment) {
     return segment->index && segment->size_bytes < segment->limit_bytes;
 }
 
+/* Once a cgroup or a file has gone, only the segment keeps its names alive. */
+static bool is_first_use(SegmentIndex *index, const void *shared) {
+    return shared && !table_find(&index->charged, (uintptr_t)shared) &&
+           table_add_new(&index->charged, (uintptr_t)shared);
+}
+
+static void charge_module(Segment *segment, const Module *module) {
+    if (is_first_use(segment->index, module))
+        segment->size_bytes += module_size_bytes(module);
+}
+
+static void charge_origin(Segment *segment, const Origin *origin) {
+    segment->size_bytes += sizeof(Origin *) + sizeof *origin;
+    if (is_first_use(segment->index, origin->labels))
+        segment->size_bytes += labels_size_bytes(origin->labels);
+    charge_module(segment, origin->program);
+}
+
 static uint32_t add_node(Segment *segment, uint32_t caller, Frame *frame) {
     uint32_t serial = segment->index->serial;
 
@@ -111,6 +133,7 @@ static uint32_t add_node(Segment *segment, uint32_t caller, Frame *frame) {
             continue;
         atomic_store_explicit(&function->charged_to, serial, memory_order_relaxed);
         segment->size_bytes += function_size_bytes(function);
+        charge_module(segment, frame->module);
     }
     return segment->n_nodes++;
 }
@@ -175,7 +198,7 @@ static uint32_t intern_origin(Segment *segment, Origin *origin) {
 
     if (!*number) {
         segment->origins[segment->n_origins++] = origin_ref(origin);
-        segment->size_bytes += sizeof(Origin *) + sizeof *origin;
+        charge_origin(segment, origin);
         *number = segment->n_origins;
     }
     return *number - 1;

@@ -152,6 +152,13 @@ def test_endless_distinct_stacks_reach_the_memory_limit(idle_rig, figure, histor
     check_memory(rig, figure, 100)
 
 
+def test_names_of_cgroups_count_towards_the_memory_limit(fast_rig):
+    n_cgroups, parent = 20, "/".join(["a" * 250] * 12)
+    for i in range(n_cgroups):
+        fast_rig.run(build("chain.c"), 0.01, below=f"{parent}/{i}")
+    assert fast_rig.json("status")["recent_bytes"] > n_cgroups * len(parent)
+
+
 @pytest.mark.parametrize("kind", ["cpu", pytest.param("wall", marks=full), pytest.param("alloc", marks=full)])
 def test_stopped_and_continued(fast_rig, kind):
     """The target goes on unharmed, and a recording comes to its end."""
