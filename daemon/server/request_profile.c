@@ -18,9 +18,8 @@ static Allocators survey_allocators(const Exchange *exchange, const Selector *se
     Allocators allocators = {0};
 
     for (size_t i = 0; i < selector->n_pids; i++) {
-        g_autofree char *absence =
-            selection_check_alive(exchange, &(Selector){.pids = &selector->pids[i], .n_pids = 1});
         pid_t pid = (pid_t)selector->pids[i];
+        g_autofree char *absence = selection_check_process(exchange, pid);
         const char *obstacle = NULL;
 
         allocators.has_native |= !absence && pipeline_probe_jvm(exchange->service->pipeline, pid, &obstacle) == -ENOENT;

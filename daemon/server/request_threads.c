@@ -146,7 +146,7 @@ static int answer(Exchange *exchange, Dump *dump) {
 int request_threads(Exchange *exchange, const Wire__ThreadsQuery *request) {
     Pipeline *pipeline = exchange->service->pipeline;
     const Viewer *viewer = &exchange->peer.viewer;
-    g_autofree char *refusal = selection_check_alive(exchange, &(Selector){.pids = &request->pid, .n_pids = 1});
+    g_autofree char *refusal = selection_check_process(exchange, (pid_t)request->pid);
     g_autoptr(GPtrArray) rosters = refusal ? NULL : lookout_call_roll(pipeline_lookout(pipeline), &request->pid, 1);
 
     if (refusal)

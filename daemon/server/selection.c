@@ -118,10 +118,7 @@ void selection_warn_of_stall(Exchange *exchange, const Selector *selector, pid_t
     for (size_t i = 0; stuck && i < selector->n_pids; i++)
         if (pipeline_is_stuck_with(exchange->service->pipeline, (pid_t)selector->pids[i]))
             stuck = (pid_t)selector->pids[i];
-    g_autofree char *hidden =
-        stuck && selector->viewer.uid
-            ? selection_check_alive(exchange, &(Selector){.pids = (uint32_t *)&stuck, .n_pids = 1})
-            : NULL;
+    g_autofree char *hidden = stuck && selector->viewer.uid ? selection_check_process(exchange, stuck) : NULL;
 
     if (stuck && !hidden && selector_has_pid(selector, stuck))
         exchange_warn(exchange,
@@ -150,12 +147,18 @@ static char *check_task(const Exchange *exchange, pid_t id, bool is_thread, Orig
                  : NULL;
 }
 
+char *selection_check_process(const Exchange *exchange, pid_t pid) {
+    g_autoptr(Origin) origin = NULL;
+
+    return check_task(exchange, pid, false, &origin);
+}
+
 char *selection_check_alive(const Exchange *exchange, const Selector *selector) {
     g_autoptr(Origin) origin = NULL;
     char *refusal = selector->tid ? check_task(exchange, selector->tid, true, &origin) : NULL;
 
     for (size_t i = 0; i < selector->n_pids && !refusal; i++)
-        refusal = check_task(exchange, (pid_t)selector->pids[i], false, &origin);
+        refusal = selection_check_process(exchange, (pid_t)selector->pids[i]);
     return refusal;
 }
 

@@ -13,6 +13,7 @@ char *selection_find_container(Exchange *exchange, Selector *selector, const Kin
 
 /* Why the processes or the thread that are selected can have no samples. Of another user's, it says that there are
  * none. */
+char *selection_check_process(const Exchange *exchange, pid_t pid);
 char *selection_check_alive(const Exchange *exchange, const Selector *selector);
 
 /* The same for the unit. */

@@ -68,8 +68,7 @@ Frame *frame_new(Module *module, uint64_t offset, const Line *lines, uint32_t n_
 /* A frame that is only a name. */
 Frame *frame_new_plain(Module *module, const char *name, bool is_named);
 
-/* The one frame that changes: it is "[unknown JIT code]" until it is given its function, which any thread may then see.
- */
+/* The one frame that changes: it is "[unknown JIT code]" until it gets its function, which any thread may then see. */
 Frame *frame_new_promised(Module *module);
 bool frame_is_promised(const Frame *frame);
 void frame_keep_promise(Frame *frame, Function *function);

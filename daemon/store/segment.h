@@ -37,8 +37,8 @@ typedef struct {
     size_t size_bytes; /* with the names that it keeps alive */
     size_t limit_bytes;
     SegmentIndex *index; /* NULL once sealed */
-    GPtrArray
-        *frames; /* of one that was read from disk. They are not held by its nodes, and its arrays are on the heap. */
+    /* Of one that was read from disk. They are not held by its nodes, and its arrays are on the heap. */
+    GPtrArray *frames;
 } Segment;
 
 Segment *segment_new(size_t limit_bytes);
