@@ -1,11 +1,15 @@
 """Processes come, change and go, and the daemon sees only those that it may."""
 
+import contextlib
 import os
+import pathlib
+import re
 import shutil
 import subprocess
 import time
 
 import pytest
+from support.health import Awkward, check_a_bystander, check_memory, check_the_books
 from support.programs import PROFCTL, PROFD, build, run
 from support.rig import read_profile, wait_for
 
@@ -99,6 +103,92 @@ def test_lets_go_of_a_mount(fast_rig):
     finally:
         run("umount", "--lazy", mount)
     assert fast_rig.record().share_of(*CHAIN) > 0.8
+
+
+@pytest.fixture(params=["btrfs", "overlay"])
+def twins(request, idle_rig):
+    """Two directories whose files have the same device in `maps` and the same inode numbers, but not in `stat`."""
+    top, image = idle_rig.directory / "top", idle_rig.directory / "image"
+    if request.param not in pathlib.Path("/proc/filesystems").read_text():
+        pytest.skip(f"this kernel has no {request.param}")
+    top.mkdir()
+    with contextlib.ExitStack() as mounts:
+
+        def mount(*arguments):
+            run("mount", *arguments)
+            mounts.callback(run, "umount", "--lazy", arguments[-1])
+
+        if request.param == "btrfs":
+            run("truncate", "-s", "128M", image)
+            run("mkfs.btrfs", "-q", image)
+            mount("-o", "loop", image, top)
+        for name in "alpha", "bravo":
+            if request.param == "btrfs":
+                run("btrfs", "subvolume", "create", home := top / name)
+            else:
+                (layer := idle_rig.directory / name).mkdir()
+                mount("-t", "tmpfs", "none", layer)
+                (home := layer / name).mkdir()
+            shutil.copy(build("chain.c", f"-DLEAF={name}", "-Wl,--build-id=none"), home)
+            os.utime(home / "chain", (1e9, 1e9))
+        if request.param == "overlay":
+            layers = f"{idle_rig.directory}/alpha:{idle_rig.directory}/bravo"
+            mount("-t", "overlay", "-o", f"lowerdir={layers},xino=off", "none", top)
+        yield {name: top / name / "chain" for name in ("alpha", "bravo")}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("is_older", [False, True], ids=["after", "before"])
+def test_file_systems_with_a_device_for_each_part(idle_rig, twins, is_older):
+    alpha, bravo = (program.stat() for program in twins.values())
+    assert alpha.st_ino == bravo.st_ino and alpha.st_dev != bravo.st_dev
+    rig = idle_rig if is_older else idle_rig.start()
+    children = {name: rig.spawn(program, 60) for name, program in twins.items()}
+    if is_older:
+        rig.start()
+    for name, child in children.items():
+        assert rig.record("--pid", child.pid, "--seconds", 0.3, "--frequency", 999).share_of("middle", name) > 0.9
+
+
+def bpf_symbols():
+    return set(re.findall(r"bpf_prog_[0-9a-f]{16}_\w+", pathlib.Path("/proc/kallsyms").read_text()))
+
+
+def test_bpf_programs_that_take_each_other_s_place(fast_rig):
+    for name in "alpha", "bravo":
+        child = fast_rig.spawn(build("kernel_work.c"), "bpf", 0.2, name)
+        assert child.stdout.readline() == "done\n"
+        profile = fast_rig.record("--pid", child.pid)
+        (symbol,) = {each for each in profile.names() if each.endswith(("_alpha", "_bravo"))}
+        assert symbol.endswith(name) and symbol in bpf_symbols() and profile.share_of(symbol) > 0.7
+        child.communicate()
+
+
+def test_workers_of_io_uring_are_counted(fast_rig):
+    if fast_rig.spawn(build("kernel_work.c"), "workers", 0.4).wait() == 77:
+        pytest.skip("io_uring is switched off")
+    profile = fast_rig.record()
+    assert profile.share(lambda sample: sample.labels["thread"].startswith("iou-wrk") and sample.is_complete) > 0.8
+    assert profile.weight() / 1e9 == pytest.approx(fast_rig.cpu_seconds(), rel=0.15)
+
+
+@pytest.mark.full
+def test_storm_of_forks_from_many_parents(idle_rig, figure):
+    """Some of its time is spent in the daemon's own BPF programs, which have functions and BTF."""
+    rig = idle_rig.start("--frequency", 999)
+    parents = [Awkward(rig, "forks", 15000) for _ in range(8)]
+    for parent in parents:
+        parent.begin()
+    check_a_bystander(rig)
+    for parent in parents:
+        parent.finish()
+    check_a_bystander(rig)
+    check_memory(rig, figure, 80)
+    functions = {name.split("_", 3)[3] for name in rig.record("--since", "10m").names() & bpf_symbols()}
+    assert "on_fork" in functions and any(not name.startswith("on_") for name in functions)
+    assert check_the_books(rig)["samples_lost_ring"] == 0
+    # One that is sampled after its exit has been reported stays for a minute.
+    wait_for(lambda: time.sleep(1) or rig.json("status")["processes"] == 0, 90)
 
 
 @pytest.fixture
