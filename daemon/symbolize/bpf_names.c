@@ -121,6 +121,7 @@ static Frame *make_frame(const BpfNames *names, const BpfFunction *function) {
 
     if (read_program(function->program, &info) < 0)
         return NULL;
+    memcpy(&tags[0], info.tag, sizeof info.tag); /* the first function goes by the tag of the whole */
     bool has_type = function->index < info.nr_func_info;
     g_autofree char *own = has_type ? read_function_name(info.btf_id, types[function->index].type_id)
                                     : g_strndup(info.name, sizeof info.name);
