@@ -71,9 +71,15 @@ static Signature take_signature(void) {
     g_autofree char *modules = descriptor_load_text(AT_FDCWD, "/proc/modules");
     uint64_t signature = 0;
 
-    /* Each line ends in the module's address. The counts of users before that keep changing. */
-    for (const char *address = modules; address && (address = strstr(address, " 0x")); address++)
-        signature = XXH3_64bits_withSeed(address, strcspn(address, "\n"), signature);
+    /* A line is "NAME SIZE USERS... ADDRESS". The users keep changing, and a new module can get an old one's address.
+     */
+    for (char *rest = modules, *line; (line = strsep(&rest, "\n"));) {
+        size_t name_length = strcspn(line, " ");
+        const char *address = strstr(line, " 0x");
+
+        signature = XXH3_64bits_withSeed(line, name_length, signature + strtoull(line + name_length, NULL, 10));
+        signature = table_mix(signature, address ? strtoull(address, NULL, 16) : 0);
+    }
     return (Signature){signature, bpf_names_take_signature()};
 }
 
