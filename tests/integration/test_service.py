@@ -53,12 +53,57 @@ def test_exposure(guest, figure):
 
 
 def test_kernel_and_its_threads(guest):
-    guest.run("systemd-run --unit busy /payload/shapes kernel 3")
+    guest.run("systemd-run --unit busy /payload/shapes kernel 600")
     assert "do_syscall_64" in guest.run("profctl record --unit busy --seconds 2 --format folded")
+    guest.run("systemctl stop busy")
     guest.run(
         "(dd if=/dev/zero of=/big bs=1M count=100 conv=fsync; rm /big) & profctl top --seconds 3 --frequency 300; wait"
     )
     assert "kworker" in guest.run("profctl ps")
+
+
+@pytest.mark.full
+def test_modules_that_take_each_other_s_place(guest):
+    """The guest has no insmod or rmmod, so Perl makes their system calls."""
+
+    def load(name):
+        guest.run(f"""perl -e 'open F, "/payload/{name}.ko"; syscall(313, fileno F, $_ = "", 0) == 0 or die $!'""")
+
+    def stacks_of_reading(device):
+        read = f"timeout 1 sh -c 'while dd if={device} of=/dev/null bs=4k iflag=direct status=none; do :; done'"
+        return guest.run(f'profctl record --format folded --frequency 500 -- sh -c "{read} || true"')
+
+    def has_only_loop():
+        stacks = stacks_of_reading(device)
+        assert ";brd_" not in stacks
+        return ";loop_queue_rq" in stacks
+
+    load("brd")
+    wait_for(lambda: ";brd_submit_bio" in stacks_of_reading("/dev/ram0"), 90)
+    guest.run("""perl -e 'syscall(176, $_ = "brd", 0) == 0 or die $!'""")
+    load("loop")
+    device = guest.run("losetup --find --show --read-only /bin/bash 2>/dev/null").strip()
+    wait_for(has_only_loop, 90)
+    guest.run(f"losetup --detach {device}")
+
+
+@pytest.mark.full
+def test_interrupts_of_an_idle_cpu(guest):
+    """One CPU sends packets, and the other, which has no task to run, is made to receive them."""
+    steering = "/sys/class/net/lo/queues/rx-0/rps_cpus"
+    sender = (
+        "$s = IO::Socket::INET->new(Proto => q(udp), LocalAddr => q(127.0.0.1)); $s->send(1, 0, $s->sockname) while 1"
+    )
+    guest.run(f"systemctl freeze early; echo 2 >{steering}")
+    guest.run(
+        f"echo '{sender}' >/run/sender; systemd-run -u sender -p CPUAffinity=0 perl -MIO::Socket::INET /run/sender"
+    )
+    record = "profctl record --comm swapper/1 --seconds 2 --frequency 500 --format folded 2>/dev/null"
+    try:
+        stacks = wait_for(lambda: re.fullmatch(r"(?s).*;net_rx_action;\S*udp.*", guest.run(record)), 90)[0]
+    finally:
+        guest.run(f"systemctl stop sender; echo 0 >{steering}; systemctl thaw early")
+    assert all(re.search("sysvec|interrupt|irq", line) for line in stacks.splitlines()), stacks
 
 
 def test_probes_in_a_private_tmp(guest):
@@ -220,6 +265,14 @@ def test_history_outlives_a_reboot(guest):
     guest.reboot()
     assert guest.run("profctl record --unit pinned --since 1h --format folded 2>/dev/null") == before != ""
     assert "there is a gap" in guest.run("profctl top --since 1h")
+
+
+@pytest.mark.full
+def test_lockdown_is_named(guest):
+    """Nothing but a reboot undoes it."""
+    guest.run("systemctl stop profd; echo confidentiality >/sys/kernel/security/lockdown")
+    status, output = guest.attempt("timeout 60 profd --socket /tmp/socket --set history=off")
+    assert status == 1 and "kernel lockdown is set to confidentiality" in output
 
 
 def test_purge_leaves_nothing(guest):

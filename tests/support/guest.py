@@ -15,6 +15,7 @@ from .rig import wait_for
 
 CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME", pathlib.Path.home() / ".cache")) / "profd-tests"
 KERNELS = {"6.1": "linux-image-cloud-amd64", "6.12": "linux-image-6.12-cloud-amd64"}
+MODULES = "brd", "loop"  # which need no others
 DISK_ID = "70726f66"
 
 # It runs each line that comes over the second serial port, and answers with the status and the output.
@@ -38,13 +39,17 @@ def package():
 
 @functools.cache
 def kernel(version):
+    """A directory with `vmlinuz` and a few modules."""
     name = re.search(r"Depends: (\S+)", run("apt-cache", "depends", KERNELS[version]))[1]
-    image = CACHE / name
-    if not image.exists():
+    home = CACHE / "-".join([name, *MODULES])
+    if not home.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as directory:
-            run("sh", "-c", f"apt-get download {name} && dpkg-deb -x *.deb .", cwd=directory)
-            shutil.move(next(pathlib.Path(directory).glob("boot/vmlinuz-*")), image)
-    return image
+            script = f"apt-get download {name}; dpkg-deb -x *.deb all; mkdir few; mv all/boot/vmlinuz-* few/vmlinuz"
+            script += "".join(f"; xzcat -f $(find all -name '{each}.ko*') >few/{each}.ko" for each in MODULES)
+            run("sh", "-ec", script, cwd=directory, input="")
+            shutil.move(f"{directory}/few", home)
+    return home
 
 
 @functools.cache
@@ -76,14 +81,15 @@ def root_image():
 
 
 class Guest:
-    """The files of `payload`, a directory, appear in /payload."""
+    """The files of `payload`, a directory, appear in /payload, beside the kernel's modules."""
 
     def __init__(self, version, directory, payload, options=""):
-        CACHE.mkdir(parents=True, exist_ok=True)
+        for module in kernel(version).glob("*.ko"):
+            shutil.copy(module, payload)
         run("mke2fs", "-q", "-t", "ext4", "-L", "payload", "-d", payload, directory / "payload.img", "200M")
         self.console = directory / "console"
         command = ["qemu-system-x86_64", "-accel", "tcg", "-cpu", "qemu64", "-smp", 3, "-m", 2048, "-nodefaults"]
-        command += ["-display", "none", "-kernel", kernel(version), "-serial", f"file:{self.console}"]
+        command += ["-display", "none", "-kernel", kernel(version) / "vmlinuz", "-serial", f"file:{self.console}"]
         options += " maxcpus=2"  # the third stays offline until a test wants it
         command += ["-append", f"root=PARTUUID={DISK_ID}-01 rootwait rw console=ttyS0 quiet mitigations=off {options}"]
         command += ["-serial", f"unix:{directory}/port,server=on,wait=on", "-device", "nvme,id=disks,serial=1"]
