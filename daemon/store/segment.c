@@ -39,20 +39,29 @@ static size_t arrays_bytes(const Segment *segment) {
     return max_samples(segment) * (sizeof(Sample) + sizeof(Origin *)) + max_nodes(segment) * sizeof(Node);
 }
 
+static size_t index_bytes(unsigned slot_bits) {
+    return sizeof(SegmentIndex) + (sizeof(uint32_t) << slot_bits);
+}
+
+/* What is never filled costs nothing, and what is dropped goes back to the system. */
+static void *map_zeros(size_t size_bytes) {
+    void *memory = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (memory == MAP_FAILED)
+        g_error("out of memory");
+    return memory;
+}
+
 Segment *segment_new(size_t limit_bytes) {
     Segment *segment = g_atomic_rc_box_dup(sizeof *segment, &(Segment){.limit_bytes = limit_bytes});
     unsigned slot_bits = g_bit_storage(max_nodes(segment) * 4 / 3);
-    /* Mapped, so that what is never filled costs nothing and what is dropped goes back to the system. */
-    void *arrays = mmap(NULL, arrays_bytes(segment), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-    if (arrays == MAP_FAILED)
-        g_error("out of memory");
-    segment->samples = arrays;
+    segment->samples = map_zeros(arrays_bytes(segment));
     segment->nodes = (Node *)(segment->samples + max_samples(segment));
     segment->origins = (Origin **)(segment->nodes + max_nodes(segment));
     segment->n_nodes = 1;
     segment->first_ns = UINT64_MAX;
-    segment->index = g_malloc0(sizeof(SegmentIndex) + (sizeof(uint32_t) << slot_bits));
+    segment->index = map_zeros(index_bytes(slot_bits));
     segment->index->slot_bits = slot_bits;
     segment->index->serial = g_random_int();
     segment->index->origins = TABLE_OF(uint32_t);
@@ -69,7 +78,8 @@ void segment_seal(Segment *segment) {
         return;
     table_clear(&segment->index->origins, NULL);
     table_clear(&segment->index->charged, NULL);
-    g_clear_pointer(&segment->index, g_free);
+    munmap(segment->index, index_bytes(segment->index->slot_bits));
+    segment->index = NULL;
 }
 
 Segment *segment_ref(Segment *segment) {
