@@ -19,7 +19,8 @@ void holders_clear(Holders *holders) {
     table_clear(&holders->by_number, clear_holder);
 }
 
-void holders_look(Holders *holders, const LockWait *lock, Stack *stack) {
+void holders_look(Holders *holders, const struct roll_entry *waiter, const Sighting *wait, Stack *stack) {
+    const LockWait *lock = &wait->lock;
     const Scene *scene = holders->scene;
     const struct roll_entry *thread = lock->inner_holder ? roster_find_inner(scene->roster, lock->inner_holder) : NULL;
 
@@ -29,9 +30,12 @@ void holders_look(Holders *holders, const LockWait *lock, Stack *stack) {
     g_auto(Sighting) sighting;
     if (sighting_take(&sighting, scene, thread, false) < 0)
         return;
-    sighting_unwind(&sighting, scene, stack);
-    *holder = (Holder){thread->tid, scene_thread_name(scene, thread, &sighting.snapshot.glance.record),
-                       sighting_describe(&sighting, stack)};
+    bool has_let_go = !sighting_has_same_holder(wait, scene, waiter);
+    if (!has_let_go)
+        sighting_unwind(&sighting, scene, stack);
+    *holder =
+        (Holder){thread->tid, scene_thread_name(scene, thread, &sighting.snapshot.glance.record),
+                 has_let_go ? g_strdup("[unknown: it let go while it was read]") : sighting_describe(&sighting, stack)};
 }
 
 LockLabels lock_labels_make(const Holders *holders, const struct roll_entry *thread, const Sighting *sighting,

@@ -14,7 +14,7 @@ void holders_clear(Holders *holders);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Holders, holders_clear)
 
 /* Looks at a lock's holder, if it has one. It uses the stack. */
-void holders_look(Holders *holders, const LockWait *lock, Stack *stack);
+void holders_look(Holders *holders, const struct roll_entry *waiter, const Sighting *wait, Stack *stack);
 
 typedef struct {
     Frame *frames[5]; /* NULL for one that is unknown */

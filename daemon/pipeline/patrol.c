@@ -203,7 +203,7 @@ static void visit(const Beat *beat, Holders *holders, const struct roll_entry *t
     if (r >= 0) {
         /* Before the stack, whose frames a look at the holder would outdate. */
         if (patrol->stores[STORE_OF_LOCKS])
-            holders_look(holders, &sighting.lock, stack);
+            holders_look(holders, thread, &sighting, stack);
         sighting_unwind(&sighting, scene, stack);
         if (patrol->stores[STORE_OF_LOCKS] && sighting.state == STATE_LOCK)
             labels = lock_labels_make(holders, thread, &sighting, stack);

@@ -21,6 +21,15 @@ char *scene_thread_name(const Scene *scene, const struct roll_entry *thread, con
     return name ? name : g_strndup(record->thread, sizeof record->thread);
 }
 
+static void read_lock(const Glance *glance, const Scene *scene, const struct roll_entry *thread, LockWait *lock) {
+    if (!native_lock_is_possible(glance))
+        return;
+    native_lock_read(glance, scene->target->process, scene->roster, lock);
+    JavaLocks *java = lock->class ? NULL : target_java_locks(scene->target);
+    if (java)
+        java_locks_read(java, thread->inner_tid, native_lock_is_endless(glance), lock);
+}
+
 int sighting_take(Sighting *sighting, const Scene *scene, const struct roll_entry *thread, bool only_locks) {
     const Glance *glance = &sighting->snapshot.glance;
     Target *target = scene->target;
@@ -30,17 +39,21 @@ int sighting_take(Sighting *sighting, const Scene *scene, const struct roll_entr
                           only_locks ? native_lock_is_possible : NULL);
     if (r < 0)
         return r;
-    if (native_lock_is_possible(glance)) {
-        native_lock_read(glance, target->process, scene->roster, &sighting->lock);
-        JavaLocks *java = sighting->lock.class ? NULL : target_java_locks(target);
-        if (java)
-            java_locks_read(java, thread->inner_tid, native_lock_is_endless(glance), &sighting->lock);
-    }
+    read_lock(glance, scene, thread, &sighting->lock);
     /* If it has woken, it may have got the lock by now. */
     if (sighting->snapshot.may_be_torn && sighting->lock.inner_holder == thread->inner_tid)
         sighting->lock.inner_holder = 0;
     sighting->state = sighting->lock.class ? STATE_LOCK : thread_state_of(glance, target->process, &target->epolls);
     return 0;
+}
+
+bool sighting_has_same_holder(const Sighting *sighting, const Scene *scene, const struct roll_entry *thread) {
+    LockWait now = {0};
+
+    read_lock(&sighting->snapshot.glance, scene, thread, &now);
+    bool is_same = now.inner_holder == sighting->lock.inner_holder;
+    lock_wait_clear(&now);
+    return is_same;
 }
 
 void sighting_clear(Sighting *sighting) {

@@ -33,6 +33,9 @@ int sighting_take(Sighting *sighting, const Scene *scene, const struct roll_entr
 void sighting_clear(Sighting *sighting);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Sighting, sighting_clear)
 
+/* Reads the lock again. */
+bool sighting_has_same_holder(const Sighting *sighting, const Scene *scene, const struct roll_entry *thread);
+
 /* The stack may yet show that the thread waits for a lock. Its frames live until the target's next sample. */
 void sighting_unwind(Sighting *sighting, const Scene *scene, Stack *stack);
 

@@ -140,6 +140,18 @@ def test_who_blocks_whom(rig):
     assert "sleeping in usleep < holding" in rig.ask("top", "-i", profile.path, "--by", "holder").stdout
 
 
+@pytest.mark.full
+def test_holder_that_has_let_go_is_not_described(rig, figure):
+    child = start(rig, "turns", 6)
+    profile = rig.record("--kind", "lock", "--pid", child.pid, "--seconds", 2, "--frequency", 500)
+
+    def share_in(*names):
+        return profile.share(lambda sample: any(name in sample.labels.get("holder_doing", "") for name in names))
+
+    assert figure("right", share_in("with_the_lock")) > 0.2
+    assert figure("wrong", share_in("without_the_lock", "lock in ")) < 0.02
+
+
 JVMS = [(jdk, []) for jdk in jdks()] + [
     pytest.param(jdk, flags.split(), marks=pytest.mark.full)
     for jdk in jdks()

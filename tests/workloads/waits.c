@@ -209,6 +209,30 @@ static void contention(void) {
         start("rival", contend, i);
 }
 
+DISTINCT static void without_the_lock(void) {
+    usleep(100);
+    KEEP_FRAME();
+}
+
+DISTINCT static void with_the_lock(void) {
+    usleep(20);
+    KEEP_FRAME();
+}
+
+DISTINCT static void *take_turns(void *unused) {
+    for (;;) {
+        pthread_mutex_lock(mutexes);
+        with_the_lock();
+        pthread_mutex_unlock(mutexes);
+        without_the_lock();
+    }
+}
+
+static void turns(void) {
+    for (long i = 0; i < number; i++)
+        start("rival", take_turns, i);
+}
+
 DISTINCT static void *wait_in(void *way) {
     int pair[2], epoll_fd = epoll_create1(0);
     struct epoll_event event = {EPOLLIN};
@@ -266,8 +290,8 @@ int main(int argc, char **argv) {
     const struct {
         const char *name;
         void (*run)(void);
-    } modes[] = {{"split", split},   {"lengths", lengths},       {"idle", idlers},      {"deadlock", deadlock},
-                 {"states", states}, {"contention", contention}, {"switches", switches}};
+    } modes[] = {{"split", split},   {"lengths", lengths},       {"idle", idlers},       {"deadlock", deadlock},
+                 {"states", states}, {"contention", contention}, {"switches", switches}, {"turns", turns}};
 
     number = number_argument(argc, argv, 2);
     setvbuf(stdout, NULL, _IOLBF, 0);
