@@ -149,11 +149,14 @@ def test_virtual_threads(rig, jdk, mode):
     assert profile.share_of("Shapes.yielding", "Shapes.middle", "Shapes.leaf") > 0.2
 
 
-def count_pairs(rig, jdk, flags):
+def unloading(jdk, mode, seconds):
+    return jdk.command("Shapes", "unloading", seconds, flags=[*MODES[mode], "-XX:+UseSerialGC", "-Xmx32m"])
+
+
+def count_pairs(profile):
     """The samples in which a passing class has its own caller, and those in which it has the other's."""
-    rig.run(*jdk.command("Shapes", "unloading", 4, flags=[*flags, "-XX:+UseSerialGC", "-Xmx32m"]))
     pairs = collections.Counter()
-    for sample in rig.record().samples:
+    for sample in profile.samples:
         for caller in "AB":
             for callee in "AB":
                 pairs[caller == callee] += sample.count * (
@@ -167,18 +170,21 @@ def count_pairs(rig, jdk, flags):
 @pytest.mark.full
 def test_names_stay_right_through_unloading(fast_rig, figure, jdk, mode):
     """Classes, and the code that is compiled from them, keep taking each other's addresses."""
-    pairs = count_pairs(fast_rig, jdk, MODES[mode])
+    fast_rig.run(*unloading(jdk, mode, 4))
+    pairs = count_pairs(fast_rig.record())
     assert figure("right", pairs[True]) > 1000
     assert pairs[False] == 0
 
 
 @every_jdk
 @pytest.mark.full
-def test_names_stay_right_when_reads_are_held_up(idle_rig, jdk):
-    delay = "-e", "trace=pread64", "-e", "inject=pread64:delay_enter=20000:when=40+40"
-    rig = idle_rig.start("--frequency", 999, before=["strace", "-D", "-f", "--seccomp-bpf", "-o", "/dev/null", *delay])
-    # Read so late, most or all of the passing classes are unknown.
-    assert count_pairs(rig, jdk, MODES["not-inlined"])[False] == 0 and rig.record().count > 1000
+def test_names_stay_right_when_reads_are_held_up(idle_rig, figure, jdk):
+    delay = "-e", "trace=pread64", "-e", "inject=pread64:delay_enter=40000:when=301+301"
+    rig = idle_rig.start("--frequency", 499, before=["strace", "-D", "-f", "--seccomp-bpf", "-o", "/dev/null", *delay])
+    rig.spawn(*unloading(jdk, "not-inlined", 600))
+    wait_for(lambda: count_pairs(rig.record())[True], 60)
+    pairs = count_pairs(rig.record("--seconds", 6))
+    assert figure("right", pairs[True]) > 50 and pairs[False] == 0
 
 
 @every_jdk

@@ -136,6 +136,7 @@ static void examine_method(JavaSites *sites, uint64_t pc, bool is_return, JavaSi
     Scopes scopes;
 
     scopes_find(sites->jvm, blob, pc, is_return, &scopes);
+    methods_catch_up(sites->methods);
     for (unsigned i = 0; i < scopes.depth; i++) {
         const JavaScope *scope = &scopes.all[scopes.depth - 1 - i];
         const Method *method = methods_find(sites->methods, scope->method);

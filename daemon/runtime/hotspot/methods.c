@@ -38,11 +38,13 @@ struct Methods {
     Table class_frames; /* by Klass */
     Module *class_module;
     Table witnesses; /* by class loader: a method that it had before the last unloading */
+    Table passing;   /* the addresses of loaders whose methods have been seen to give way to others */
     GPtrArray *retired;
     Field unload_count;
     bool counts_unloading; /* rather than collections, any of which might unload */
     uint64_t n_unloaded;
     uint32_t epoch;
+    uint32_t sample_epoch; /* the last that is sure to have begun before the present sample */
     uint64_t checked_ns;
     uint64_t counted_ns; /* the last look at the count, which may be within a batch */
     uint64_t settled_ns; /* no class has been unloaded since */
@@ -75,6 +77,7 @@ static void forget_all(Methods *methods) {
     table_clear(&methods->classes, clear_class);
     table_clear(&methods->class_frames, frame_clear_slot);
     table_clear(&methods->witnesses, NULL);
+    table_clear(&methods->passing, NULL);
 }
 
 Methods *methods_new(Jvm *jvm) {
@@ -91,6 +94,7 @@ Methods *methods_new(Jvm *jvm) {
         .class_frames = TABLE_OF(ClassFrame),
         .class_module = module_new(LABEL_MODULE, NULL, false),
         .witnesses = TABLE_OF(uint64_t),
+        .passing = TABLE_OF(bool),
         .retired = g_ptr_array_new_with_free_func(method_free),
         .unload_count = counter ? (Field){counter->address, sizeof counter->number} : collections,
         .counts_unloading = counter,
@@ -128,16 +132,23 @@ static void check_unloading(Methods *methods) {
     methods->n_unloaded = n_unloaded;
     methods->epoch++;
     methods->checked_ns = methods->counted_ns;
-    methods->settled_ns = methods->counts_unloading ? methods->checked_ns : 0;
+    methods->settled_ns = methods->counts_unloading ? clock_now_ns() : 0;
+}
+
+void methods_catch_up(Methods *methods) {
+    if (clock_now_ns() > methods->counted_ns + MOMENT_NS)
+        check_unloading(methods);
 }
 
 void methods_begin(Methods *methods, uint64_t time_ns) {
     methods->sample_ns = time_ns;
     if (methods->retired->len)
         g_ptr_array_set_size(methods->retired, 0);
-    if (methods->by_address.n_entries >= MAX_METHODS ||
+    if (methods->by_address.n_entries + methods->passing.n_entries >= MAX_METHODS ||
         methods->classes.n_entries + methods->class_frames.n_entries >= MAX_METHODS)
         forget_all(methods);
+    if (time_ns >= methods->settled_ns)
+        methods->sample_epoch = methods->epoch;
     if (time_ns > methods->checked_ns) {
         check_unloading(methods);
         methods->checked_ns = methods->counted_ns;
@@ -254,11 +265,8 @@ static Method *find_current(Methods *methods, uint64_t address) {
                                                  : !is_settled && known->read_ns == methods->checked_ns))
         return known;
     Method *method = read_method(methods, address);
-    /* A batch can be held up for long, and what has just been read may have come only since. */
-    if (clock_now_ns() > methods->counted_ns + MOMENT_NS) {
-        check_unloading(methods);
-        is_settled = methods->sample_ns >= methods->settled_ns;
-    }
+    methods_catch_up(methods);
+    is_settled = methods->sample_ns >= methods->settled_ns;
     /* What was known stays the best answer once the JVM has ended. */
     if (!method)
         return known && known->epoch == methods->epoch ? known : NULL;
@@ -266,6 +274,8 @@ static Method *find_current(Methods *methods, uint64_t address) {
         method_free(method);
         method = known;
     } else {
+        if (known && known->epoch != methods->epoch)
+            table_add(&methods->passing, known->loader);
         g_ptr_array_add(methods->retired, known);
         *(Method **)table_add(&methods->by_address, address) = method;
         method->first_epoch = methods->epoch;
@@ -276,8 +286,9 @@ static Method *find_current(Methods *methods, uint64_t address) {
     return method;
 }
 
+/* Where classes come and go, one that looks the same as before the sample may be a later one of that name. */
 static bool has_outlived_unloading(const Methods *methods, const Method *method) {
-    return method && method->first_epoch != methods->epoch;
+    return method && method->first_epoch <= methods->sample_epoch && !table_find(&methods->passing, method->loader);
 }
 
 Method *methods_find(Methods *methods, uint64_t address) {

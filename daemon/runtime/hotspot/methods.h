@@ -3,7 +3,8 @@
  *
  * Unloading a class frees its methods, and others then get their addresses. So once the JVM's count of unloaded
  * classes has changed, each method is read again before it is used. A sample from before the change may be of a method
- * that has gone: it is named only from a class loader that is known to have been there both before and after.
+ * that has gone: it is named only from a class loader that is known to have been there both before and after, at an
+ * address where none has been seen to go.
  */
 #pragma once
 
@@ -33,6 +34,9 @@ void methods_free(Methods *methods);
 
 /* Gets ready for a sample. */
 void methods_begin(Methods *methods, uint64_t time_ns);
+
+/* Call it after reading a method's address from the JVM. A batch can be held up, and that may have come only since. */
+void methods_catch_up(Methods *methods);
 
 /* No class has been unloaded since. */
 uint64_t methods_settled_ns(const Methods *methods);
