@@ -81,7 +81,10 @@ def perf(turn):
     with subprocess.Popen(list(map(str, command))) as record:
         time.sleep(0.5)
         _, interrupt, process = measure(turn, record.pid, lambda: time.sleep(SHORT_SECONDS[turn.frequency]))
+        # It ends only once no more samples come, and those of a child that is just starting can go on.
+        (turn.rig.cgroup / "cgroup.freeze").write_text("1")
         record.send_signal(signal.SIGINT)
+    (turn.rig.cgroup / "cgroup.freeze").write_text("0")
     naming, start = (least_cost_of(*script, *more) for more in ([], ["--max-stack", 1]))
     stacks = [stack for stack in naming.output.split("\n\n") if stack.strip()]
     complete = sum(bool(NATIVE_ROOTS.search(stack)) and "[unknown]\n" * 4 not in stack for stack in stacks)
