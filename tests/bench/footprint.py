@@ -1,5 +1,6 @@
 """What the daemon takes with all its defaults: when it starts, on an idle machine and on a busy one."""
 
+import contextlib
 import os
 import time
 
@@ -15,6 +16,7 @@ from .work import FOR_EVER, WORK
 IDLE_SECONDS = 20
 SETTLING_SECONDS = 45
 BUSY_SECONDS = 15
+N_WEIGHINGS = 7
 LLVM = "/usr/lib/x86_64-linux-gnu/libLLVM-14.so.1"
 
 
@@ -86,12 +88,19 @@ def busy_rows():
         time.sleep(SETTLING_SECONDS)
         shares = Spread(busy_percent(rig, stopwatch) for _ in range(OPTIONS.rounds))
         yield row("javac, node, python3 and clang++ at once: BPF and the daemon", shares, "% of the machine")
-        yield row("The daemon's memory then", all_megabytes(rig.daemon.pid), "MB")
+        with contextlib.ExitStack() as stack:
+            processes = {"The daemon's memory": rig.daemon}
+            if OPTIONS.opentelemetry:
+                collector = stack.enter_context(Collector(OPTIONS.opentelemetry, rig.directory, 49))
+                processes["OpenTelemetry's"] = collector.process
+            time.sleep(SETTLING_SECONDS)
+            readings = []
+            for _ in range(N_WEIGHINGS):
+                time.sleep(BUSY_SECONDS)
+                readings.append([all_megabytes(process.pid) for process in processes.values()])
+        for what, values in zip(processes, zip(*readings)):
+            yield row(what, Spread(values), "MB")
         yield row("Packing the history, as a stop does", packing_percent(rig), "% of the machine")
-        if OPTIONS.opentelemetry:
-            with Collector(OPTIONS.opentelemetry, rig.directory, 49) as collector:
-                time.sleep(SETTLING_SECONDS)
-                yield row("OpenTelemetry's", all_megabytes(collector.process.pid), "MB")
 
 
 def rows():
