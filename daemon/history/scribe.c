@@ -10,6 +10,7 @@
 #include "packer.h"
 
 #define MAX_BATCH_NS (600 * NS_PER_SECOND)
+#define DOUBLED_NS (65 * NS_PER_SECOND) /* most questions are about the last minute, and memory answers fastest */
 
 enum {
     LEVEL = 1,
@@ -277,6 +278,21 @@ static char *try_to_write(Scribe *scribe, uint64_t until_ns, Limits limits, bool
     return archive->error ? g_strdup(archive_strerror(archive)) : NULL;
 }
 
+/* What is on disk need not stay in memory, unless its block is open or may yet be amended. */
+static void free_written(const Scribe *scribe, uint64_t until_ns) {
+    uint64_t ends[N_KINDS];
+
+    for (int kind = 0; kind < N_KINDS; kind++)
+        ends[kind] = scribe->pens[kind].segment ? scribe->pens[kind].open.first : scribe->pens[kind].n_written;
+    for (guint i = 0; i < scribe->amendments->len; i++) {
+        const Amendment *amendment = &g_array_index(scribe->amendments, Amendment, i);
+
+        ends[amendment->kind->id] = MIN(ends[amendment->kind->id], amendment->first);
+    }
+    for (int kind = 0; kind < N_KINDS; kind++)
+        store_expire(scribe->stores[kind], until_ns - MIN(DOUBLED_NS, until_ns), ends[kind]);
+}
+
 char *scribe_write(Scribe *scribe, uint64_t until_ns, Limits limits, bool is_last) {
     g_autofree char *fault = try_to_write(scribe, until_ns, limits, is_last);
 
@@ -285,6 +301,8 @@ char *scribe_write(Scribe *scribe, uint64_t until_ns, Limits limits, bool is_las
         g_free(fault);
         fault = try_to_write(scribe, until_ns, limits, is_last);
     }
+    if (!fault)
+        free_written(scribe, until_ns);
     if (scribe->archive.error || !scribe->boot)
         close_archive(scribe);
     return fault ? g_strdup_printf("cannot write %s: %s", scribe->path, fault) : NULL;

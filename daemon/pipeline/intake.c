@@ -100,7 +100,7 @@ static void sweep(Pipeline *pipeline, uint64_t now_ns) {
             !crew_is_busy_with(pipeline->crew, GPOINTER_TO_INT(pid)))
             add_job(pipeline, JOB_FORGET, GPOINTER_TO_INT(pid), NULL, 0, 0);
     for (int kind = 0; kind < N_KINDS; kind++)
-        store_expire(pipeline->recent[kind], now_ns - MIN(kept_ns, now_ns));
+        store_expire(pipeline->recent[kind], now_ns - MIN(kept_ns, now_ns), UINT64_MAX);
     catalog_trim(pipeline->toolkit.catalog);
     malloc_trim(0);
 }

@@ -139,10 +139,11 @@ Store *store_split(Store *store) {
     return settled;
 }
 
-void store_expire(Store *store, uint64_t before_ns) {
+void store_expire(Store *store, uint64_t before_ns, uint64_t end) {
     LOCK_SCOPE(&store->lock);
 
-    for (const Segment *oldest; (oldest = g_queue_peek_head(&store->segments)) && oldest->last_ns < before_ns;)
+    for (const Segment *oldest; (oldest = g_queue_peek_head(&store->segments)) && oldest->last_ns < before_ns &&
+                                oldest->n_before + oldest->n_samples <= end;)
         drop_oldest(store, COUNTER_SAMPLES_EXPIRED);
 }
 

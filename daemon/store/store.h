@@ -34,8 +34,8 @@ void store_settle(Store *store, Held **held);
 /* Moves all but the samples that are held into a new store. */
 Store *store_split(Store *store);
 
-/* Forgets the segments that end before a time. */
-void store_expire(Store *store, uint64_t before_ns);
+/* Forgets the segments that end before a time, and have only samples with numbers below `end`. */
+void store_expire(Store *store, uint64_t before_ns, uint64_t end);
 
 typedef struct {
     uint64_t since_ns; /* the store has every sample from here on */

@@ -12,6 +12,7 @@ import time
 
 import pytest
 from support import stores
+from support.health import Awkward
 from support.java import jdks
 from support.jit import UNKNOWN, Jit
 from support.programs import PROFCTL, build, run
@@ -290,6 +291,17 @@ def test_damage_is_set_aside(fast_rig, offset):
     assert "set aside" in rig.log.read_text()
     assert damaged in [path.read_bytes() for path in rig.history.parent.glob("history.db.damaged-*")]
     assert "after" in rig.start().record().names()
+
+
+@pytest.mark.full
+def test_what_is_written_leaves_memory(idle_rig):
+    rig = idle_rig.start("--frequency", 5000)
+    target = Awkward(rig, "wander", 0.5)
+    wait_for(lambda: target.work() and rig.json("status")["recent_bytes"] > 12 << 20)
+    before = rig.json("top", "--since", "1h", "--limit", 0)
+    wait_for(lambda: time.sleep(1) or rig.json("status")["recent_bytes"] < 8 << 20, 100)
+    after = rig.json("top", "--since", "1h", "--limit", 0)
+    assert (after["samples"], after["rows"]) == (before["samples"], before["rows"])
 
 
 def test_newer_store_is_left_untouched(rig):
