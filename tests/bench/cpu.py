@@ -9,6 +9,7 @@ import subprocess
 import time
 
 from support.programs import BUILD, run
+from support.rig import wait_for
 
 from .in_jvm import is_async_profiler, is_recorder, with_async_profiler, with_recorder
 from .measure import ONLY_CPU, Spread, cost_of, cpu_seconds, new_rig
@@ -77,14 +78,18 @@ def perf(turn):
     data = turn.rig.directory / "perf.data"
     options = ["-q", "-N", "-B", "-e", "cpu-clock", "-F", turn.frequency, "--call-graph", "dwarf,65528", "-m", 2048]
     script = "perf", "script", "-i", data, "--no-inline", "-F", "ip,sym"
-    command = ["perf", "record", *options, "-p", ",".join(str(child.pid) for child in turn.rig.children), "-o", data]
-    with subprocess.Popen(list(map(str, command))) as record:
-        time.sleep(0.5)
-        _, interrupt, process = measure(turn, record.pid, lambda: time.sleep(SHORT_SECONDS[turn.frequency]))
-        # It ends only once no more samples come, and those of a child that is just starting can go on.
-        (turn.rig.cgroup / "cgroup.freeze").write_text("1")
-        record.send_signal(signal.SIGINT)
-    (turn.rig.cgroup / "cgroup.freeze").write_text("0")
+    # A child that is already running inherits nothing, so all are named, and held still meanwhile.
+    (freeze := turn.rig.cgroup / "cgroup.freeze").write_text("1")
+    wait_for(lambda: "frozen 1" in (turn.rig.cgroup / "cgroup.events").read_text())
+    pids = ",".join((turn.rig.cgroup / "cgroup.procs").read_text().split())
+    with subprocess.Popen(list(map(str, ["perf", "record", *options, "-p", pids, "-o", data]))) as record:
+        try:
+            time.sleep(0.5)
+            freeze.write_text("0")
+            time.sleep(0.2)
+            _, interrupt, process = measure(turn, record.pid, lambda: time.sleep(SHORT_SECONDS[turn.frequency]))
+        finally:
+            record.send_signal(signal.SIGINT)
     naming, start = (least_cost_of(*script, *more) for more in ([], ["--max-stack", 1]))
     stacks = [stack for stack in naming.output.split("\n\n") if stack.strip()]
     complete = sum(bool(NATIVE_ROOTS.search(stack)) and "[unknown]\n" * 4 not in stack for stack in stacks)
