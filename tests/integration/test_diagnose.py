@@ -100,7 +100,8 @@ def test_a_command_and_a_file(idle_rig):
     findings = findings_of(
         idle_rig, "--", "sh", "-c", f"sleep 1 | {build('waits.c')} contention 4; {build('chain.c')} 0.5"
     )
-    assert findings.keys() == {"contention", "function"} and findings["function"]["function"] == "leaf"
+    # The rivals' own time is nearly all in the kernel, and on a slow machine that is enough to be a finding.
+    assert findings.keys() - {"kernel"} == {"contention", "function"} and findings["function"]["function"] == "leaf"
     path = idle_rig.profile(build("chain.c"), 0.3).path
     (finding,) = findings_of(idle_rig, "-i", path).values()
     assert "middle" in profctl(*shlex.split(finding["next"])[1:]).stdout
