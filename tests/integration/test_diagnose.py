@@ -97,11 +97,11 @@ def test_healthy_programs(idle_rig):
 
 
 def test_a_command_and_a_file(idle_rig):
-    findings = findings_of(
-        idle_rig, "--", "sh", "-c", f"sleep 1 | {build('waits.c')} contention 4; {build('chain.c')} 0.5"
-    )
-    # The rivals' own time is nearly all in the kernel, and on a slow machine that is enough to be a finding.
-    assert findings.keys() - {"kernel"} == {"contention", "function"} and findings["function"]["function"] == "leaf"
+    script = f"sleep 1 | {build('waits.c')} contention 4; {build('chain.c')} 1"
+    findings = idle_rig.json("diagnose", "--", "sh", "-c", script)["findings"]
+    # The rivals' own time is nearly all in the kernel, under usleep, and on a slow machine that is a finding too.
+    assert {finding["rule"] for finding in findings} - {"kernel"} == {"contention", "function"}
+    assert "leaf" in [finding["function"] for finding in findings if finding["rule"] == "function"]
     path = idle_rig.profile(build("chain.c"), 0.3).path
     (finding,) = findings_of(idle_rig, "-i", path).values()
     assert "middle" in profctl(*shlex.split(finding["next"])[1:]).stdout
