@@ -99,7 +99,7 @@ static uint64_t take_word(Cursor *sample) {
 static GArray *take_sample(Cursor *sample, struct record *record) {
     GArray *words = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 
-    *record = (struct record){.flags = cursor_u8(sample)};
+    *record = (struct record){.time_ns = UINT64_MAX, .flags = cursor_u8(sample)}; /* later than its file */
     record->start_stack = take_word(sample);
     record->goroutine.sp = take_word(sample);
     record->goroutine.pc = take_word(sample);

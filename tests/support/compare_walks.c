@@ -8,6 +8,7 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
+#include "clock.h"
 #include "descriptor.h"
 #include "proc_status.h"
 #include "unwinder.h"
@@ -42,6 +43,7 @@ static struct record *take_record(Process *process, pid_t tid) {
     *record = (struct record){
         .pid = process->identity.pid,
         .tid = tid,
+        .time_ns = clock_now_ns(),
         .start_time_ns = process->identity.start_time_ns,
         .start_stack = process->identity.start_stack,
         .registers = {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11, r.r12, r.r13,
